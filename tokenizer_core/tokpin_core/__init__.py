@@ -1,0 +1,1 @@
+"""The tokpin engine: exact tokenizers, in process."""

@@ -1,0 +1,1 @@
+"""Steps that rewrite text before it is split."""
