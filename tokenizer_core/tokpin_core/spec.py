@@ -41,9 +41,7 @@ class Split:
 
     pattern: str
     """In tiktoken's dialect: `{1,3}+` is possessive, and `$` is the end of the piece."""
-    behavior: Literal["isolated", "removed", "merged_with_previous", "merged_with_next", "contiguous"] = (
-        "isolated"
-    )
+    behavior: Literal["isolated", "removed", "merged_with_previous", "merged_with_next", "contiguous"] = "isolated"
     invert: bool = False
     """The text between matches counts as the matches. With "removed", only the matches are kept."""
 
