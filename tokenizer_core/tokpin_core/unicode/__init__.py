@@ -1,0 +1,1 @@
+"""Unicode data, shipped so that no ID depends on the interpreter's own."""
