@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import tokpin_core
 from tests import real
 from tokpin_core import formats
 
@@ -39,7 +38,7 @@ class Subject:
 
     @functools.cached_property
     def tokpin(self) -> Any:
-        return tokpin_core.load(self.source)
+        return real.load(self.real_name)
 
     @functools.cached_property
     def ranks(self) -> str:
@@ -53,9 +52,8 @@ class Subject:
 
     @functools.cached_property
     def json(self) -> str:
-        source = Path(self.source)
-        published = source / "tokenizer.json" if source.is_dir() else source
-        if published.suffix == ".json" and published.exists():
+        published = Path(self.source)
+        if published.name == "tokenizer.json":
             file = json.loads(published.read_bytes()) | {"padding": None, "truncation": None}
         else:
             file = json.loads(formats.export(self.tokpin.spec, "hf"))
@@ -77,8 +75,8 @@ def _byte_level_split(pattern: str) -> dict[str, Any]:
 
 # By name: the arguments of a Subject. Any tokenizer of tests/real.py can be added here.
 SUBJECTS: dict[str, tuple[str, ...]] = {
-    "o200k": ("o200k_base", "o200k_base"),
-    "cl100k": ("cl100k_base", "cl100k_base"),
+    "o200k": ("o200k", "o200k_base"),
+    "cl100k": ("cl100k", "cl100k_base"),
     "gpt2": ("gpt2", "r50k_base"),
     "deepseek": ("deepseek",),
 }
@@ -127,7 +125,7 @@ def _gigatoken(subject: Subject) -> Contender:
 
     if subject.encoding:
         peer = gigatoken.Tokenizer.from_tiktoken(subject.ranks)
-    elif _is_sentencepiece(subject):
+    elif subject.real_name in real.SENTENCEPIECE:
         peer = gigatoken.Tokenizer.from_sentencepiece(subject.source)
     else:
         peer = gigatoken.Tokenizer(subject.json)
@@ -160,14 +158,10 @@ def _tiktoken(subject: Subject) -> Contender:
 def _sentencepiece(subject: Subject) -> Contender:
     import sentencepiece
 
-    if not _is_sentencepiece(subject):
+    if subject.real_name not in real.SENTENCEPIECE:
         raise ValueError("not a SentencePiece model")
     peer = sentencepiece.SentencePieceProcessor(model_file=subject.source)
     return Contender(peer, peer.encode, peer.encode)
-
-
-def _is_sentencepiece(subject: Subject) -> bool:
-    return not subject.encoding and ".model" in Path(subject.source).suffixes
 
 
 # Each name is also that of the distribution, whose version goes into the results.

@@ -4,6 +4,8 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+import tests.real  # noqa: F401  (points tiktoken's cache at local files before any test can ask OpenAI's host)
+
 # A first call may compile a kernel, so no example has a deadline. HYPOTHESIS_PROFILE=explore tries new examples.
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
