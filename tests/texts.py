@@ -17,7 +17,7 @@ HARD_LONG = {case["id"]: case["repeat"][0] * case["repeat"][1] for case in _CASE
 """The long ones: runs of up to 1.1 MB."""
 
 SAMPLES = {
-    "english": "The ferry didn't leave until 6:45, so we'd time for coffee. \"It's $3.50,\" she said -- I'VE paid more.\n",
+    "english": "The ferry didn't leave until 6:45, so we'd had tea. \"It's $3.50,\" she said -- I'VE paid more.\n",
     "german": "Die Straßenbahnhaltestelle liegt 250 m südlich; Änderungen gelten ab dem 1. März („ohne Gewähr“).\n",
     "spanish": "¿Cuándo llega el próximo tren? ¡Mañana! El niño compró 1.234,56 € en piñas y azúcar.\n",
     "french": "L’été dernier, nous sommes allés à Besançon\u00a0: «\u202fquel cœur\u202f!\u202f» s'écria-t-elle.\n",

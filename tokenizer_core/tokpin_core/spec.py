@@ -7,6 +7,9 @@ through its parts in this order:
 
 A *segment* is the text between two added tokens, or between one and an end of the text. Normalizers, rewrites
 and splits see one segment at a time.
+
+The names and defaults of these classes and fields are the artifact format (docs/artifacts.md). Add a field with a
+default that keeps today's behaviour; never rename one or change its default.
 """
 
 from dataclasses import dataclass
@@ -99,10 +102,13 @@ class Decoder:
     """"spaced" puts a space between tokens; the others undo the marks of their family."""
     marker: str = ""
     """The mark to undo: "▁", "##" or "</w>"."""
-    strip: Literal["none", "first_token", "one_space"] = "none"
-    """What goes at the start: every marker in the first token (Metaspace), or one space (Strip)."""
+    strip: Literal["none", "first_token", "one_space", "leading_markers"] = "none"
+    """What goes at the start: every marker in the first token (Metaspace), one space (Strip), or one marker of each
+    token until there is text (sentencepiece)."""
     cleanup: bool = False
     """WordPiece's removal of the space before punctuation and contractions."""
+    surfaces: tuple[tuple[int, str], ...] = ()
+    """(ID, text), sorted: what these IDs decode to, as it is. sentencepiece's unknown, control and unused pieces."""
 
 
 @dataclass(frozen=True)
