@@ -1,0 +1,138 @@
+"""A tokenizer on a server, with the methods of the in-process one."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Generator, Iterable, Sequence
+from typing import Any, TypeVar, Unpack
+
+from tokpin import _chat, _documents, _texts
+from tokpin._chat import ChatOptions
+from tokpin._documents import Keep, Unit
+from tokpin._handle import BaseTokenizer
+from tokpin._inputs import Ids, Text
+from tokpin._sources import Parts
+from tokpin._steps import Plan
+from tokpin._streams import CountStream, DecodeStream, EncodeStream
+from tokpin._sync import Transport
+from tokpin.results import ChatCount, Chunk, Spans, TokenizerInfo, Truncation
+
+T = TypeVar("T")
+
+
+class Tokenizer(BaseTokenizer):
+    """Opened by `Client.tokenizer`. It is safe to share between threads."""
+
+    def __init__(self, info: TokenizerInfo, timeout: float | None, transport: Transport) -> None:
+        super().__init__(info, timeout)
+        self._transport = transport
+
+    def encode(self, text: Text, *, add_special_tokens: bool = True, parse_special: bool = False) -> list[int]:
+        """The IDs of a str or of UTF-8. Text that spells a control token is plain text unless `parse_special`."""
+        return self._run(_texts.only(_texts.encode_lists(self._pin, add_special_tokens, parse_special, [text])))
+
+    def encode_array(self, text: Text, *, add_special_tokens: bool = True, parse_special: bool = False) -> array[int]:
+        """As `encode`, but as a uint32 buffer, which is much faster to make than a list."""
+        return self._run(_texts.only(_texts.encode_arrays(self._pin, add_special_tokens, parse_special, [text])))
+
+    def count(
+        self, text: Text, *, limit: int | None = None, add_special_tokens: bool = True, parse_special: bool = False
+    ) -> int:
+        """The number of IDs. With a `limit`, it may stop at any number above that."""
+        return self._run(_texts.only(_texts.count(self._pin, add_special_tokens, parse_special, limit, [text])))
+
+    def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
+        """The text of `ids`. Bytes that form no character become U+FFFD."""
+        return self._run(_texts.only(_texts.decode(self._pin, skip_special_tokens, False, [ids])))
+
+    def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
+        """The exact bytes of `ids`."""
+        return self._run(_texts.only(_texts.decode(self._pin, skip_special_tokens, True, [ids])))
+
+    def sample(
+        self, text: Text, *, alpha: float, seed: int, add_special_tokens: bool = True, parse_special: bool = False
+    ) -> list[int]:
+        """A Unigram tokenizer's split drawn at random, the same for the same seed."""
+        return self._run(_texts.sample(self._pin, add_special_tokens, parse_special, text, alpha, seed))
+
+    def encode_batch(
+        self, texts: Iterable[Text], *, add_special_tokens: bool = True, parse_special: bool = False
+    ) -> list[list[int]]:
+        """`encode` for each text, in order."""
+        return self._run(_texts.encode_lists(self._pin, add_special_tokens, parse_special, texts))
+
+    def count_batch(
+        self,
+        texts: Iterable[Text],
+        *,
+        limit: int | None = None,
+        add_special_tokens: bool = True,
+        parse_special: bool = False,
+    ) -> list[int]:
+        """`count` for each text, in order."""
+        return self._run(_texts.count(self._pin, add_special_tokens, parse_special, limit, texts))
+
+    def decode_batch(self, sequences: Iterable[Ids], *, skip_special_tokens: bool = False) -> list[str]:
+        """`decode` for each sequence, in order."""
+        return self._run(_texts.decode(self._pin, skip_special_tokens, False, sequences))
+
+    def encode_stream(
+        self, parts: Parts, *, add_special_tokens: bool = True, parse_special: bool = False
+    ) -> Generator[array[int], None, None]:
+        """The IDs of one document, from parts cut anywhere or an open file, as soon as they are final."""
+        return self._transport.iterate(EncodeStream(self._pin, add_special_tokens, parse_special), parts, self._timeout)
+
+    def count_stream(self, parts: Parts, *, add_special_tokens: bool = True, parse_special: bool = False) -> int:
+        """The number of IDs in one document, from parts cut anywhere or an open file."""
+        return self._transport.finish(CountStream(self._pin, add_special_tokens, parse_special), parts, self._timeout)
+
+    def decode_stream(
+        self, id_blocks: Iterable[Ids], *, skip_special_tokens: bool = False
+    ) -> Generator[str, None, None]:
+        """The text of one sequence of IDs that comes in blocks, as soon as it is final."""
+        return self._transport.iterate(DecodeStream(self._pin, skip_special_tokens), id_blocks, self._timeout)
+
+    def spans(
+        self, text: Text, *, unit: Unit = "code_points", add_special_tokens: bool = True, parse_special: bool = False
+    ) -> Spans:
+        """Each token's ID and place. By default the places index the str."""
+        return self._run(_documents.spans(self._pin, add_special_tokens, parse_special, text, unit))
+
+    def truncate(
+        self,
+        text: Text,
+        max_tokens: int,
+        keep: Keep = "head",
+        *,
+        add_special_tokens: bool = True,
+        parse_special: bool = False,
+    ) -> Truncation:
+        """As much of the text as fits in `max_tokens`, in whole characters."""
+        return self._run(_documents.truncate(self._pin, add_special_tokens, parse_special, text, max_tokens, keep))
+
+    def chunk(
+        self,
+        text: Text,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        add_special_tokens: bool = True,
+        parse_special: bool = False,
+    ) -> list[Chunk]:
+        """Slices of the text that each fit in `max_tokens`, cut at paragraphs, sentences or words."""
+        return self._run(_documents.chunk(self._pin, add_special_tokens, parse_special, text, max_tokens, overlap))
+
+    def count_chat(self, messages: Sequence[Any], **options: Unpack[ChatOptions]) -> ChatCount:
+        """The prompt tokens of a request in OpenAI's chat shape."""
+        return self._run(_chat.count(self._pin, messages, options))
+
+    def encode_chat(self, messages: Sequence[Any], **options: Unpack[ChatOptions]) -> list[int]:
+        """The IDs of a request, rendered by the tokenizer's chat template."""
+        return self._run(_chat.encode(self._pin, messages, options))
+
+    def fit_chat(self, messages: Sequence[T], max_tokens: int, **options: Unpack[ChatOptions]) -> list[T]:
+        """The messages that are left once the oldest turns have been dropped to fit `max_tokens`."""
+        return self._run(_chat.fit(self._pin, messages, max_tokens, options))
+
+    def _run(self, plan: Plan[T]) -> T:
+        return self._transport.run(plan, self._timeout)
