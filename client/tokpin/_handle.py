@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from tokpin import lockfile
 from tokpin._channels import Pool, Tls
@@ -13,7 +13,7 @@ from tokpin.results import TokenizerInfo
 
 
 class BaseClient:
-    _api: ClassVar[Any]
+    _api: Any
 
     def __init__(
         self,

@@ -43,11 +43,13 @@ class Tokenizer(BaseTokenizer):
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
         """The text of `ids`. Bytes that form no character become U+FFFD."""
-        return self._run(_texts.only(_texts.decode(self._pin, skip_special_tokens, False, [ids])))
+        text: str = self._run(_texts.only(_texts.decode(self._pin, skip_special_tokens, False, [ids])))
+        return text
 
     def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
         """The exact bytes of `ids`."""
-        return self._run(_texts.only(_texts.decode(self._pin, skip_special_tokens, True, [ids])))
+        data: bytes = self._run(_texts.only(_texts.decode(self._pin, skip_special_tokens, True, [ids])))
+        return data
 
     def sample(
         self, text: Text, *, alpha: float, seed: int, add_special_tokens: bool = True, parse_special: bool = False
