@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from tokpin_core.kernels.memory import WORD, element_pointer
+from tokpin_core.kernels.memory import WORD, SpanType, element_pointer, make_span
 
 _INT = types.int64
 _I32 = ir.IntType(32)
@@ -139,6 +139,12 @@ def store_vector(_: Any, span: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def reinterpret(_: Any, vector: Any, like: Any) -> Any:
+    """The same bits, in the lanes of another vector of the same width."""
+    return like(vector, like), lambda _, builder, __, args: builder.bitcast(args[0], like.llvm)
+
+
+@intrinsic
 def where(_: Any, bits: Any, yes: Any, no: Any) -> Any:
     """Lane by lane, `yes` (a vector or an integer) where `bits` has a one, and the vector `no` elsewhere."""
 
@@ -199,3 +205,15 @@ for _function, _instruction in {
     operator.ge: ">=",
 }.items():
     _define_lanewise(_function, _instruction)
+
+
+@intrinsic(prefer_literal=True)
+def registers(_: Any, count: Any) -> Any:
+    """A few local int64 cells, not cleared. Indexed by an unrolled loop, they never touch memory."""
+    kind = SpanType(_INT)
+
+    def emit(context: Any, builder: Any, _: Any, __: Any) -> Any:
+        cells = cgutils.alloca_once(builder, ir.ArrayType(WORD, count.literal_value))
+        return make_span(context, builder, kind, cells, WORD(count.literal_value))
+
+    return kind(count), emit

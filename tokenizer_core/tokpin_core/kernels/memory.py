@@ -146,7 +146,7 @@ class _SpanModel(models.StructModel):
 register_model(StructType)(models.OpaqueModel)
 
 
-def _make_span(context: Any, builder: Any, kind: SpanType, data: Any, size: Any) -> Any:
+def make_span(context: Any, builder: Any, kind: SpanType, data: Any, size: Any) -> Any:
     span = cgutils.create_struct_proxy(kind)(context, builder)
     span.data, span.size = builder.bitcast(data, span.data.type), size
     return span._getvalue()
@@ -204,7 +204,7 @@ def _slice(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     size = builder.extract_value(args[0], 1)
     count = builder.sub(builder.select(builder.icmp_signed("<", stop, size), stop, size), start)
     data = element_pointer(context, builder, args[0], start, count)
-    return _make_span(context, builder, signature.return_type, data, count)
+    return make_span(context, builder, signature.return_type, data, count)
 
 
 @unbox(SpanType)
@@ -218,7 +218,7 @@ def _unbox_span(kind: SpanType, value: Any, unboxer: Any) -> Any:
     # A Py_buffer starts with the data pointer, the owner and the length in bytes.
     data, length = builder.load(_header_word(builder, view, 0)), builder.load(_header_word(builder, view, 2))
     size = builder.sdiv(length, WORD(kind.element.bitwidth // 8))
-    span = _make_span(unboxer.context, builder, kind, builder.inttoptr(data, cgutils.voidptr_t), size)
+    span = make_span(unboxer.context, builder, kind, builder.inttoptr(data, cgutils.voidptr_t), size)
     return NativeValue(span, is_error=failed, cleanup=lambda: api.release_buffer(view))
 
 
@@ -256,7 +256,7 @@ def _get_field(context: Any, builder: Any, struct: StructType, value: Any, name:
     pointer = builder.inttoptr(constant_word(position), cgutils.voidptr_t)
     if isinstance(kind, StructType):
         return pointer
-    return _make_span(context, builder, kind, pointer, constant_word(position + 1))
+    return make_span(context, builder, kind, pointer, constant_word(position + 1))
 
 
 @lower_setattr_generic(StructType)

@@ -37,5 +37,14 @@ class Block(Struct):
     ids: U32
     id_ends: I32
     count: int = 0
+    offset: int = 0
+    """The stream offset of `text[0]`."""
     state: int = 0
     """The reviser's memory from block to block. Zero at first, and to be zero again after each END."""
+    options: int = 0
+    """The caller's flags for the sink. The three fields below are the sink's to count in."""
+    text_ids: int = 0
+    """IDs so far in the current text."""
+    ids_out: int = 0
+    texts_out: int = 0
+    """IDs and texts since the pipeline was last entered."""

@@ -57,6 +57,7 @@ def compile_splits(splits: tuple[Split, ...]) -> Machine:
     machine = _markers_only(_partition(sorted(sets)))
     for split, nfa in zip(splits, automata, strict=True):
         machine = _minimize(_compose(machine, Cutter(split, nfa, machine.classes)))
+        _check_size("states", max(machine.forward.shape), limits.MAX_PATTERN_STATES)
     return machine
 
 
@@ -95,7 +96,7 @@ def _explore(start: State, successors: Callable[[State], Iterable[State]]) -> tu
             if row[-1] == len(states):
                 states.append(successor)
         rows.append(row)
-        _check_size("states", len(states), limits.MAX_PATTERN_STATES)
+        _check_size("states before they are merged", len(states), limits.MAX_PATTERN_DRAFT_STATES)
     return states, np.array(rows)
 
 

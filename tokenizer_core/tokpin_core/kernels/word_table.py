@@ -1,0 +1,247 @@
+"""Answers words that were seen before, and asks the model about the rest.
+
+A slot is one cache line of sixteen uint32:
+
+    [0:8]   the key: a word of under 32 bytes, filled up with 0xFF, which UTF-8 never has
+    [8:15]  up to seven IDs
+    [15]    their number
+
+A longer word's key is its hash, and its bytes are compared in `spelled`. IDs that do not fit are in `spilled`.
+A word lives in the slot that its key hashes to, or else in that slot's neighbour. An answer is only ever what the
+model said of the same bytes, so losing one costs time and nothing else. A table belongs to one thread at a time.
+
+Each pass over a block does one thing to every word with no hard-to-predict branch, so memory waits overlap.
+"""
+
+from tokpin_core.kernels.hashing import GOLDEN, hash_bytes, same_bytes
+from tokpin_core.kernels.intrinsics import (
+    Vector,
+    copy,
+    load_vector,
+    load_word,
+    prefetch,
+    reinterpret,
+    shift_right,
+    store_vector,
+    wrapping_add,
+    wrapping_multiply,
+)
+from tokpin_core.kernels.jit import Closure, inline, invoke, kernel
+from tokpin_core.kernels.memory import I32, U8, U32, Struct
+from tokpin_core.kernels.text import END, MARKER_LEAD, PADDING, read_character
+from tokpin_core.kernels.words import Block, Misses
+
+KEY_BYTES = 32
+KEY = 8
+SLOT = 16
+IDS, SIZE = 8, 15
+MOST_IDS = SIZE - IDS
+SPILLED_AT, SPELLED_AT, WORD_BYTES = IDS, IDS + 1, IDS + 2
+"""In place of the IDs, where SIZE has the SPILLED bit."""
+SPILLED = 1 << 30
+EMPTY = 0xFFFF_FFFF
+LONGEST_WORD = 1024
+
+RECENT = 1024
+MARKER = -1
+"""In `answers`. Below it, `~1 - k` stands for miss k."""
+
+_MULTIPLIERS = (GOLDEN, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x61C8864680B583EB)
+
+
+class WordTable(Struct):
+    slots: U32
+    slot_bits: int
+    spilled: U32
+    spelled: U8
+    spilled_size: int = 0
+    spelled_size: int = 0
+
+
+class Lookup(Struct):
+    """A word table with the scratch for one block."""
+
+    table: WordTable
+    model: Closure
+    misses: Misses
+    word_prefix: U8
+    fillers: U8
+    """KEY_BYTES zeros, then as many 0xFF."""
+    key: U32
+    answers: I32
+    """By word: its slot, MARKER or its miss."""
+    doubts: I32
+    """The words that are not in their first slot, and later the word of each miss."""
+    recent: I32
+    """By hash, the latest miss: a new word often comes twice in a block."""
+    text_ends: I32
+    """The words that are END."""
+    text_count: int = 0
+
+
+@kernel
+def look_up(lookup: Lookup, block: Block) -> None:
+    """Fills `block.ids`, `block.id_ends` and `lookup.text_ends`."""
+    slots, answers, doubts = lookup.table.slots, lookup.answers, lookup.doubts
+    count = block.count
+    for word in range(count):
+        store_vector(lookup.key, 0, _short_key(lookup, block, word))
+        answers[word] = slot = _home(lookup)
+        prefetch(slots, slot)
+    doubted = 0
+    for word in range(count):
+        doubts[doubted] = word
+        doubted += _differs(slots, answers[word], _short_key(lookup, block, word))
+    lookup.misses.count = lookup.text_count = 0
+    for doubt in range(doubted):
+        answers[doubts[doubt]] = _look_further(lookup, block, doubts[doubt])
+    if lookup.misses.count:
+        invoke(lookup.model, (lookup.misses,))
+    _write_ids(lookup, block)
+    for miss in range(lookup.misses.count):
+        _remember(lookup, block, doubts[miss], miss)
+
+
+@inline
+def _short_key(lookup: Lookup, block: Block, word: int) -> Vector:
+    """A long word gets no filler here, and so a key that no slot has."""
+    start = block.starts[word]
+    size = min(block.ends[word] - start, KEY_BYTES)
+    return load_vector(block.text, start, KEY_BYTES) | load_vector(lookup.fillers, KEY_BYTES - size, KEY_BYTES)
+
+
+@inline
+def _differs(slots: U32, slot: int, key: Vector) -> bool:
+    return (reinterpret(load_vector(slots, slot, KEY), key) != key) != 0
+
+
+@inline
+def _home(lookup: Lookup) -> int:
+    mixed = 0
+    for part in range(4):
+        mixed = wrapping_add(mixed, wrapping_multiply(load_word(lookup.key, 2 * part), _MULTIPLIERS[part]))
+    return shift_right(mixed, 64 - lookup.table.slot_bits) * SLOT
+
+
+@inline
+def _set_key(lookup: Lookup, block: Block, word: int) -> Vector:
+    """Any word's key, also left in `lookup.key`."""
+    start, end = block.starts[word], block.ends[word]
+    store_vector(lookup.key, 0, _short_key(lookup, block, word))
+    if end - start >= KEY_BYTES:
+        hashed = hash_bytes(block.text, start, end)
+        lookup.key[KEY - 3], lookup.key[KEY - 2], lookup.key[KEY - 1] = hashed, hashed >> 32, EMPTY - 1
+    return load_vector(lookup.key, 0, KEY)
+
+
+@inline
+def _look_further(lookup: Lookup, block: Block, word: int) -> int:
+    table, misses = lookup.table, lookup.misses
+    start = block.starts[word]
+    size = block.ends[word] - start
+    if block.text[start] >= MARKER_LEAD:
+        return MARKER
+    key = _set_key(lookup, block, word)
+    home = _home(lookup)
+    for slot in (home, home ^ SLOT):
+        if not _differs(table.slots, slot, key) and (size < KEY_BYTES or _spells(table, slot, block, start, size)):
+            return slot
+    recent = home // SLOT % RECENT
+    miss = lookup.recent[recent]
+    if miss >= misses.count or not _same_word(block, lookup.doubts[miss], start, size):
+        miss = lookup.recent[recent] = misses.count
+        lookup.doubts[miss] = word
+        _add_miss(misses, lookup.word_prefix, block.text, start, size)
+    return ~1 - miss
+
+
+@inline
+def _spells(table: WordTable, slot: int, block: Block, start: int, size: int) -> bool:
+    stored = table.slots[slot + SPELLED_AT]
+    return table.slots[slot + WORD_BYTES] == size and same_bytes(table.spelled, stored, block.text, start, size)
+
+
+@inline
+def _same_word(block: Block, word: int, start: int, size: int) -> bool:
+    other = block.starts[word]
+    return block.ends[word] - other == size and same_bytes(block.text, other, block.text, start, size)
+
+
+@inline
+def _add_miss(misses: Misses, prefix: U8, text: U8, start: int, size: int) -> None:
+    end = misses.bounds[misses.count]
+    matched = 0
+    while matched < min(len(prefix), size) and text[start + matched] == prefix[matched]:
+        matched += 1
+    if matched < len(prefix):
+        copy(misses.text, end, prefix, 0, len(prefix))
+        end += len(prefix)
+    if size <= KEY_BYTES:
+        store_vector(misses.text, end, load_vector(text, start, KEY_BYTES))
+    else:
+        copy(misses.text, end, text, start, size)
+    misses.count += 1
+    misses.bounds[misses.count] = end + size
+
+
+@inline
+def _write_ids(lookup: Lookup, block: Block) -> None:
+    slots, misses, ids = lookup.table.slots, lookup.misses, block.ids
+    end = 0
+    for word in range(block.count):
+        answer = lookup.answers[word]
+        if answer >= 0:
+            size = slots[answer + SIZE]
+            store_vector(ids, end, load_vector(slots, answer + IDS, KEY))  # spare lanes are overwritten next
+            if size > MOST_IDS:
+                size -= SPILLED
+                copy(ids, end, lookup.table.spilled, slots[answer + SPILLED_AT], size)
+        elif answer == MARKER:
+            ids[end] = read_character(block.text, block.starts[word])
+            size = ids[end] != END
+            lookup.text_ends[lookup.text_count] = word
+            lookup.text_count += not size
+        else:
+            size, start = misses.sizes[~1 - answer], misses.bounds[~1 - answer]
+            store_vector(ids, end, load_vector(misses.ids, start, KEY))
+            if size > KEY:
+                copy(ids, end, misses.ids, start, size)
+        end += size
+        block.id_ends[word + 1] = end
+
+
+@inline
+def _remember(lookup: Lookup, block: Block, word: int, miss: int) -> None:
+    table, misses = lookup.table, lookup.misses
+    slots, start = table.slots, block.starts[word]
+    length, size = block.ends[word] - start, misses.sizes[miss]
+    if length > LONGEST_WORD:
+        return
+    spills = size > MOST_IDS or length >= KEY_BYTES
+    if spills and (
+        table.spilled_size + size > len(table.spilled) or table.spelled_size + length + PADDING > len(table.spelled)
+    ):
+        _forget_spilled(table)
+    key = _set_key(lookup, block, word)
+    slot = _home(lookup)
+    if slots[slot + SIZE] != EMPTY and slots[(slot ^ SLOT) + SIZE] == EMPTY:
+        slot ^= SLOT
+    store_vector(slots, slot, key)
+    store_vector(slots, slot + IDS, load_vector(misses.ids, misses.bounds[miss], KEY))
+    slots[slot + SIZE] = size
+    if spills:
+        slots[slot + SIZE] += SPILLED
+        slots[slot + SPILLED_AT], slots[slot + SPELLED_AT] = table.spilled_size, table.spelled_size
+        slots[slot + WORD_BYTES] = length
+        copy(table.spilled, table.spilled_size, misses.ids, misses.bounds[miss], size)
+        copy(table.spelled, table.spelled_size, block.text, start, length)
+        table.spilled_size += size
+        table.spelled_size += length
+
+
+@kernel
+def _forget_spilled(table: WordTable) -> None:
+    for slot in range(0, len(table.slots), SLOT):
+        if table.slots[slot + SIZE] > MOST_IDS:
+            store_vector(table.slots, slot, load_vector(table.slots, slot, SLOT) | -1)
+    table.spilled_size = table.spelled_size = 0
