@@ -21,3 +21,5 @@ class CompiledModel:
     """Further cuts that change no ID, made after the spec's own so that words are short enough to cache."""
     joints: U8 = field(default_factory=lambda: np.empty(0, np.uint8))
     """From `models.joints`: lets the splitter also cut between characters that no token spans."""
+    longest_token: int = 0
+    """In bytes, if every byte of a word is in some token. Lets a count with a limit stop inside a long run."""

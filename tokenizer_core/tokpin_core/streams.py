@@ -1,0 +1,40 @@
+"""One document that arrives in parts, cut anywhere."""
+
+from tokpin_core.engine import Engine, join_ids
+from tokpin_core.errors import InvalidArgumentError
+from tokpin_core.flow import Flow
+from tokpin_core.kernels.memory import U32
+from tokpin_core.utf8 import Joiner, Text, slices
+
+
+class Encoder:
+    """Gives IDs as soon as no later text can change them. Without the option KEEP_IDS it only counts them."""
+
+    def __init__(self, engine: Engine, options: int) -> None:
+        self._engine, self._flow, self._joiner = engine, Flow(options), Joiner()
+        self._open = True
+        self.total = 0
+        """The number of final IDs so far."""
+
+    def feed(self, part: Text) -> U32:
+        return join_ids([ids for piece in slices(part) for ids in self._push(piece, last=False)])
+
+    def finish(self) -> U32:
+        return join_ids(self._push(b"", last=True))
+
+    @property
+    def at_least(self) -> int:
+        """A number that the final total cannot be under, even inside a long run."""
+        longest, carry = self._engine.model.longest_token, self._flow.carry
+        tables = self._engine.split_tables
+        all_kept = tables.first_dropped == tables.first_uncut
+        return self.total + (len(carry.held[-1]) // longest if longest and carry and all_kept else 0)
+
+    def _push(self, part: Text, last: bool) -> list[U32]:
+        if not self._open:
+            raise InvalidArgumentError("this stream has finished or failed; start a new one")
+        self._open = False  # an error leaves it closed, so that no short total can follow
+        ids, size = self._engine.push(self._flow, self._joiner.convert(part, last), last)
+        self.total += size
+        self._open = not last
+        return ids

@@ -1,0 +1,103 @@
+"""Encodes and counts whole texts, choosing the cheapest way for their size."""
+
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from tokpin_core.engine import Engine, join_ids
+from tokpin_core.errors import InvalidArgumentError, InvalidTextError
+from tokpin_core.kernels.memory import U32
+from tokpin_core.kernels.output import FRAMED, KEEP_IDS
+from tokpin_core.kernels.text import END_MARKER
+from tokpin_core.parallel import encode_slices, map_on_cores
+from tokpin_core.streams import Encoder
+from tokpin_core.utf8 import SLICE, Text, slices, to_utf8
+
+LONG = 2 * SLICE
+"""A longer text, or batch, is converted in slices and spread over the cores."""
+
+
+def encode_long(engine: Engine, options: int, parts: Iterable[Text]) -> tuple[U32, int]:
+    """One text's IDs, if the options keep them, and their number."""
+    bos, eos = (np.array(ids if options & FRAMED else (), np.uint32) for ids in (engine.spec.bos, engine.spec.eos))
+    blocks, total = [], len(bos) + len(eos)
+    for ids, size in encode_slices(engine, options & ~FRAMED, parts):
+        blocks += ids if options & KEEP_IDS else ()
+        total += size
+    return join_ids([bos, *blocks, eos] if options & KEEP_IDS else []), total
+
+
+def encode_batch(engine: Engine, options: int, texts: Sequence[Text]) -> tuple[U32, list[int]]:
+    """The IDs of all the texts end to end, if the options keep them, and each text's count."""
+    if isinstance(texts, str | bytes):
+        raise TypeError("a batch is a list of texts, not one text")
+
+    def encode_group(group: range) -> tuple[U32, list[int]]:
+        try:
+            if len(texts[group.start]) > LONG:
+                ids, count = encode_long(engine, options, slices(texts[group.start]))
+                return ids, [count]
+            return engine.encode_joined(END_MARKER.join(map(to_utf8, texts[group.start : group.stop])), options)
+        except InvalidTextError:
+            _blame(texts, group)
+            raise
+
+    if sum(map(len, texts)) <= LONG:
+        return encode_group(range(len(texts))) if len(texts) else (join_ids([]), [])
+    results = list(map_on_cores(encode_group, _groups(texts)))
+    return join_ids([ids for ids, _ in results]), [count for _, counts in results for count in counts]
+
+
+def count_batch(engine: Engine, options: int, texts: Sequence[Text], limit: int | None) -> list[int]:
+    if isinstance(texts, str | bytes) or (limit is None and len(texts) != 1):
+        return encode_batch(engine, options, texts)[1]
+    return [count_up_to(engine, options, text, sys.maxsize if limit is None else limit) for text in texts]
+
+
+def count_file(
+    engine: Engine, options: int, path: str | os.PathLike[str], progress: Callable[[int], None] | None
+) -> int:
+    def blocks() -> Iterator[bytes]:
+        done = 0
+        while block := file.read(4 * SLICE):
+            yield block
+            done += len(block)
+            if progress:
+                progress(done)
+
+    with open(path, "rb") as file:
+        return encode_long(engine, options, blocks())[1]
+
+
+def count_up_to(engine: Engine, options: int, text: Text, limit: int) -> int:
+    """The count, or some number above `limit` once it is sure to be above."""
+    if limit < 0:
+        raise InvalidArgumentError("limit must not be negative")
+    size = min(SLICE, 2 * limit + 1024)
+    if len(text) <= 4 * size:
+        return engine.count(to_utf8(text), options)
+    counter = Encoder(engine, options)
+    for part in slices(text, size):
+        counter.feed(part)
+        if counter.at_least > limit:
+            return counter.at_least
+    counter.finish()
+    return counter.total
+
+
+def _groups(texts: Sequence[Text]) -> Iterator[range]:
+    """Runs of short texts that make about a slice, and each long text alone."""
+    ends = np.cumsum(sizes := np.fromiter(map(len, texts), np.int64, len(texts)))
+    cuts = np.flatnonzero((np.diff(ends // SLICE) > 0) | (sizes[:-1] > LONG)) + 1
+    return itertools.starmap(range, itertools.pairwise([0, *cuts.tolist(), len(texts)]))
+
+
+def _blame(texts: Sequence[Text], group: range) -> None:
+    for index in group:
+        try:
+            to_utf8(texts[index])
+        except InvalidTextError as error:
+            raise InvalidTextError(f"text {index}: {error}" if len(texts) > 1 else str(error)) from None
