@@ -1,0 +1,1 @@
+"""Estimates for OpenAI's models, whose chat format is not public."""
