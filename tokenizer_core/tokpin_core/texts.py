@@ -23,7 +23,8 @@ LONG = 2 * SLICE
 def encode_long(engine: Engine, options: int, parts: Iterable[Text]) -> tuple[U32, int]:
     """One text's IDs, if the options keep them, and their number."""
     bos, eos = (np.array(ids if options & FRAMED else (), np.uint32) for ids in (engine.spec.bos, engine.spec.eos))
-    blocks, total = [], len(bos) + len(eos)
+    blocks: list[U32] = []
+    total = len(bos) + len(eos)
     for ids, size in encode_slices(engine, options & ~FRAMED, parts):
         blocks += ids if options & KEEP_IDS else ()
         total += size

@@ -59,25 +59,26 @@ def each_part(parts: Parts) -> Iterator[Text]:
 class Joiner:
     """Converts the parts of one text, which may be cut inside a character or a surrogate pair."""
 
-    def __init__(self, offset: int = 0) -> None:
-        self.offset = offset
-        self.cut_off: Text = b""
+    def __init__(self) -> None:
+        self._offset = 0
+        self._cut_bytes, self._cut_pair = b"", ""
 
     def convert(self, part: Text, last: bool = False) -> bytes:
-        """The whole characters so far."""
-        before = b""
-        if self.cut_off and isinstance(part, str) != isinstance(self.cut_off, str):
-            if not part and not last:
-                return b""
-            before = self.convert(self.cut_off[:0], last=True)
+        """The whole characters so far. Nothing stays cut off after the last part, or across a change of type."""
         if isinstance(part, str):
-            part = self.cut_off + part if self.cut_off else part  # type: ignore[operator]
-            end = len(part) - (not last and "\ud800" <= part[-1:] < "\udc00")
-            data = to_utf8(part[:end])
-        else:
-            part = self.cut_off + part if self.cut_off else part  # type: ignore[operator]
-            end = len(part) if type(part) is bytes and part.isascii() else _decode(part, self.offset, last)[1]
-            data = bytes(part[:end])
-        self.cut_off = part[end:] if isinstance(part, str) else bytes(part[end:])
-        self.offset += len(data)
-        return before + data
+            return self._from_bytes(b"", last or bool(part)) + self._from_str(part, last)
+        return self._from_str("", last or bool(part)) + self._from_bytes(part, last)
+
+    def _from_str(self, part: str, last: bool) -> bytes:
+        part = self._cut_pair + part
+        end = len(part) - (not last and "\ud800" <= part[-1:] < "\udc00")
+        data, self._cut_pair = to_utf8(part[:end]), part[end:]
+        self._offset += len(data)
+        return data
+
+    def _from_bytes(self, part: bytes, last: bool) -> bytes:
+        part = self._cut_bytes + part
+        end = len(part) if part.isascii() else _decode(part, self._offset, last)[1]
+        self._cut_bytes = part[end:]
+        self._offset += end
+        return part[:end]

@@ -84,7 +84,7 @@ def character_size(lead: int) -> int:
 
 
 @inline
-def character_start(data: U8, position: int) -> int:
+def character_start(data: U8 | bytes, position: int) -> int:
     while is_continuation(data[position]):
         position -= 1
     return position

@@ -160,7 +160,7 @@ def _derive_merges(tables: BpeTables, vocabulary: Sequence[bytes], lengths: I64)
 def _encodes_to_itself(tables: BpeTables, vocabulary: Sequence[bytes]) -> NDArray[np.bool_]:
     words = _as_words(vocabulary)
     encode_words(_new_merger(tables, max(map(len, vocabulary), default=0)), words)
-    return np.logical_and(words.sizes == 1, words.ids[words.bounds[:-1]] == np.arange(len(vocabulary)))
+    return np.asarray((words.sizes == 1) & (words.ids[words.bounds[:-1]] == np.arange(len(vocabulary))))
 
 
 def _as_words(tokens: Sequence[bytes]) -> Misses:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tokpin_core import limits
 from tokpin_core.errors import LimitExceededError
 from tokpin_core.pattern.cutter import Cutter, Mark, Outlook, Place
-from tokpin_core.pattern.nfa import Nfa
+from tokpin_core.pattern.nfa import After, Nfa, Step
 from tokpin_core.spec import Split
 from tokpin_core.unicode.classes import ANY
 
@@ -53,7 +53,7 @@ def check_splits(splits: tuple[Split, ...]) -> None:
 def compile_splits(splits: tuple[Split, ...]) -> Machine:
     _check_size("splits in a chain", len(splits), limits.MAX_SPLITS)
     automata = [Nfa(split.pattern) for split in splits]
-    sets = {node.among for nfa in automata for node in (*nfa.steps.values(), *nfa.lookbehinds.values())}
+    sets = {node.among for nfa in automata for node in nfa.nodes if isinstance(node, Step | After)}
     machine = _markers_only(_partition(sorted(sets)))
     for split, nfa in zip(splits, automata, strict=True):
         machine = _minimize(_compose(machine, Cutter(split, nfa, machine.classes)))

@@ -39,7 +39,7 @@ class Nfa:
         self.start = self._build(parser.Parser(pattern).tree, ACCEPT)
         self.steps = {index: node for index, node in enumerate(self.nodes) if isinstance(node, Step)}
         self.lookbehinds = {index: node for index, node in enumerate(self.nodes) if isinstance(node, After)}
-        needs = {index: node[1:] for index, node in self.lookbehinds.items()}
+        needs: dict[int, tuple[int, ...]] = {index: node[1:] for index, node in self.lookbehinds.items()}
         needs |= {index: node for index, node in enumerate(self.nodes) if isinstance(node, Branch)}
         try:
             self._order = [index for index in graphlib.TopologicalSorter(needs).static_order() if index in needs]
@@ -123,7 +123,7 @@ class Nfa:
                 pending += (self.nodes[index] or ())[1:]
         for index, copy in copies.items():
             if node := self.nodes[index]:
-                self.nodes[copy] = node._make([node[0], *(copies[successor] for successor in node[1:])])
+                self.nodes[copy] = type(node)(node[0], *(copies[successor] for successor in node[1:]))
         return copies[start]
 
 
