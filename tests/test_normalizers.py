@@ -1,0 +1,227 @@
+"""Each normalizer against tokenizers or sentencepiece: in context, on generated text, and under any cut."""
+
+import functools
+import random
+
+import pytest
+import sentencepiece
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
+from tokenizers import normalizers as hf
+
+from tests import oracles, real, texts
+from tests.stages import run, spec_with
+from tokpin_core.errors import EngineError, InvalidSourceError, LimitExceededError, UnsupportedError
+from tokpin_core.normalizers.spec import (
+    CharacterRule,
+    Precompiled,
+    Prepend,
+    Replace,
+    SentencePiece,
+    Strip,
+    UnicodeForm,
+)
+from tokpin_core.normalizers.stages import compile_stages
+from tokpin_core.spec import AddedToken
+
+pytestmark = pytest.mark.kernels
+
+MARKS = (
+    "\u0300\u0308\u0316\u0334\u0340\u0344\u0345\u034f\u05b0\u093c\u094d\u09be\u09c7\u0f71\u0f73\u302e\u3099\U0001d165"
+)
+JOINERS = "\r\u0600\U000110bd\u200c\u200d\ufe0f\u0903\u1100\u11a8가각कक़™©🇳ªÅΩﷺ´＜"
+FRAGMENTS = (*MARKS, *JOINERS, "``", "ab", "aba", "x" * 59)
+TEXTS = st.lists(texts.generated(FRAGMENTS), min_size=1, max_size=3)
+CUTS = {"part": st.integers(1, 80), "capacity": st.integers(8, 200)}
+
+
+def charsmap_of(**source):
+    normalizer = sentencepiece.SentencePieceNormalizer(**source)
+    return NormalizerSpec.FromString(normalizer.serialized_normalizer_spec()).precompiled_charsmap
+
+
+@functools.cache
+def charsmap(name):
+    if name == "t5":
+        return ModelProto.FromString(real.path("t5_model").read_bytes()).normalizer_spec.precompiled_charsmap
+    rules = {"a": "1", "aba": "2 ", "ab猫": "", "e\u0301": " E", "\t": "", "\u0340": "!", "©": "c", "क": "k"}
+    return charsmap_of(norm_map=[*rules.items(), ("가", "g"), ("\u1161", "v")]) if name == "custom" else b""
+
+
+def bert(**switches):
+    return hf.BertNormalizer(**dict.fromkeys(["clean_text", "handle_chinese_chars", "lowercase"], False) | switches)
+
+
+def rules(*names):
+    return [UnicodeForm(name) if name.isupper() else CharacterRule(name) for name in names]
+
+
+CHAINS = {
+    **{form: lambda form=form: (rules(form), [getattr(hf, form)()]) for form in ("NFC", "NFD", "NFKC", "NFKD")},
+    "lowercase": lambda: (rules("lowercase"), [hf.Lowercase()]),
+    "strip_accents": lambda: (rules("strip_accents"), [hf.StripAccents()]),
+    "nmt": lambda: (rules("nmt"), [hf.Nmt()]),
+    "bert": lambda: (rules("bert_clean", "bert_chinese", "NFD", "bert_accents", "lowercase"), [hf.BertNormalizer()]),
+    "bert_cased": lambda: (rules("bert_clean", "bert_chinese"), [hf.BertNormalizer(lowercase=False)]),
+    "fused": lambda: (
+        [*rules("nmt", "lowercase"), Replace("b", "\u0323e"), *rules("NFKC", "lowercase", "NFD", "strip_accents")],
+        [hf.Nmt(), hf.Lowercase(), hf.Replace("b", "\u0323e"), hf.NFKC(), hf.Lowercase(), hf.NFD(), hf.StripAccents()],
+    ),
+    "precompiled": lambda: ([Precompiled(charsmap("t5"))], [hf.Precompiled(charsmap("t5"))]),
+    "custom_precompiled": lambda: ([Precompiled(charsmap("custom"))], [hf.Precompiled(charsmap("custom"))]),
+    "strip": lambda: ([Strip(left=True, right=True)], [hf.Strip()]),
+    "llama2": lambda: ([Prepend("▁"), Replace(" ", "▁")], [hf.Prepend("▁"), hf.Replace(" ", "▁")]),
+    "left_then_prefix": lambda: ([Strip(left=True), Prepend("ab")], [hf.Strip(right=False), hf.Prepend("ab")]),
+    "literals": lambda: (
+        [Replace("``", '"'), Replace("aba", ""), Replace("  ", "猫" * 30), Replace("Z", "z" * 70), Strip(right=True)],
+        [
+            hf.Replace("``", '"'),
+            hf.Replace("aba", ""),
+            hf.Replace("  ", "猫" * 30),
+            hf.Replace("Z", "z" * 70),
+            hf.Strip(left=False),
+        ],
+    ),
+}
+FLAGS = [(prefix, remove, escape) for prefix in (False, True) for remove in (False, True) for escape in (False, True)]
+
+
+def stages_of(*normalizers, **parts):
+    return compile_stages(spec_with(normalizers=normalizers, **parts), parse_special=False)
+
+
+@functools.cache
+def chain(name):
+    ours, theirs = CHAINS[name]()
+    return stages_of(*ours), hf.Sequence(theirs).normalize_str
+
+
+@functools.cache
+def sentencepiece_chain(name, prefix, remove, escape):
+    protected = ("ﬁ", "＜a", "b c")
+    model = ModelProto()
+    model.pieces.add(piece="<unk>", type=ModelProto.SentencePiece.UNKNOWN)
+    model.pieces.add(piece="x")
+    for piece in protected:
+        model.pieces.add(piece=piece, type=ModelProto.SentencePiece.USER_DEFINED)
+    flags = {"add_dummy_prefix": prefix, "remove_extra_whitespaces": remove, "escape_whitespaces": escape}
+    model.normalizer_spec.CopyFrom(NormalizerSpec(precompiled_charsmap=charsmap(name), **flags))
+    library = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
+    return stages_of(SentencePiece(charsmap(name), protected, **flags)), library.normalize
+
+
+def check(stages, oracle, inputs, **cuts):
+    for text, pieces in zip(inputs, run(stages, inputs, **cuts), strict=True):
+        assert ascii("".join(pieces)) == ascii(oracle(text)), ascii(text[:200])
+
+
+def real_texts():
+    return [*map(oracles.scrub, texts.HARD.values()), texts.MIXED, ""]
+
+
+def shuffled(count, fragments=(*MARKS, *JOINERS, *"aeb \n\t\x00\u0301\u1161▁ﬁ", "e\u0301", "b c")):
+    """Short dense sequences, which reach more pairs and triples than text does."""
+    generator = random.Random(0)
+    return ["".join(generator.choices(fragments, k=generator.randint(1, 7))) for _ in range(count)]
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_equals_tokenizers(name):
+    check(*chain(name), [*real_texts(), *shuffled(10_000), *texts.every_code_point(step=211)])
+
+
+@pytest.mark.parametrize("name", CHAINS)
+@settings(max_examples=40)
+@given(inputs=TEXTS, **CUTS)
+def test_any_cut_equals_tokenizers(name, inputs, part, capacity):
+    check(*chain(name), inputs, part=part, capacity=capacity)
+
+
+@pytest.mark.parametrize("name", ["t5", "custom", "none"])
+@pytest.mark.parametrize("flags", FLAGS)
+def test_equals_sentencepiece(name, flags):
+    check(*sentencepiece_chain(name, *flags), [*real_texts(), *shuffled(3000)])
+
+
+@settings(max_examples=200)
+@given(name=st.sampled_from(["t5", "custom", "none"]), flags=st.sampled_from(FLAGS), inputs=TEXTS, **CUTS)
+def test_any_cut_equals_sentencepiece(name, flags, inputs, part, capacity):
+    check(*sentencepiece_chain(name, *flags), inputs, part=part, capacity=capacity)
+
+
+def every_code_point_among_marks():
+    contexts = "a{0}\u0301 \u0345{0}\u0334 {0}\u0340\u0301 {0}a\u0301 {0}\u200d©\u0301 ©{0}\u200d©\u0301 e{0}\u0301 "
+    contexts += "{0}\u094dक\u0301 क{0}क\u0301 क\u094d{0}क\u0301 {0}가\u0301 {0}\u1161\u0301 가{0}\n"
+    for start in range(0, 0x110000, 0x800):
+        if start != 0xD800:
+            yield "".join(contexts.format(chr(point)) for point in range(start, start + 0x800))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*list(CHAINS)[:12], "strip", "sentencepiece"])
+def test_every_code_point(name):
+    stages, oracle = sentencepiece_chain("t5", True, True, True) if name == "sentencepiece" else chain(name)
+    if name == "strip":
+        inputs = [f"{chr(point)}a{chr(point)}" for point in range(0x110000) if not 0xD800 <= point < 0xE000]
+        return check(stages, oracle, inputs)
+    for text in every_code_point_among_marks():
+        check(stages, oracle, [text])
+
+
+@pytest.mark.parametrize("name", ["NFC", "NFKD", "bert", "precompiled", "strip"])
+@pytest.mark.parametrize("unit", ["\u0301\u0316", " ", "\u1100", "\x00"])
+def test_a_run_far_longer_than_the_buffers(name, unit):
+    check(*chain(name), ["e" + unit * 3000 + "e", unit * 3000], part=500, capacity=256)
+
+
+@pytest.mark.parametrize(
+    ("prepend", "expected"),
+    [
+        (Prepend("▁x"), [["▁xa", 1, 1, "▁x▁x"], [1, "▁x▁"], []]),
+        (Prepend("▁x", unless_present=True), [["▁xa", 1, 1, "▁x"], [1, "▁x▁"], []]),
+        (Prepend("▁x", first_only=True), [["▁xa", 1, 1, "▁x"], [1, "▁"], []]),
+    ],
+)
+@pytest.mark.parametrize("part", [None, 1])
+def test_a_prefix_goes_before_each_segment(prepend, expected, part):
+    stages = stages_of(added_tokens=(AddedToken("<s>", 1),), rewrites=(prepend,))
+    assert run(stages, ["a<s><s>▁x", "<s>▁", ""], part=part) == expected
+
+
+def test_nothing_joins_across_an_added_token():
+    stages = stages_of(UnicodeForm("NFC"), Strip(True, True), added_tokens=(AddedToken("|", 0x301),))
+    assert run(stages, ["e|\u0301 | e\u0301"]) == [["e", 0x301, "\u0301", 0x301, "é"]]
+
+
+def test_character_rules_and_a_form_make_one_stage():
+    assert len(chain("bert")[0]) == 1
+
+
+def test_a_damaged_character_map_is_refused_or_gives_valid_text():
+    generator, refused = random.Random(0), 0
+    for _ in range(60):
+        damaged = bytearray(charsmap("custom"))
+        for _ in range(generator.choice([1, 10, 100])):
+            damaged[generator.randrange(len(damaged))] = generator.randrange(256)
+        try:
+            run(stages_of(Precompiled(bytes(damaged)), SentencePiece(bytes(damaged))), [texts.MIXED, *shuffled(50)])
+        except EngineError:
+            refused += 1
+    assert 0 < refused < 60
+
+
+@pytest.mark.parametrize("size", [1, 4, 100, -1])
+def test_a_cut_off_character_map_is_refused(size):
+    with pytest.raises(InvalidSourceError, match="damaged"):
+        stages_of(Precompiled(charsmap("custom")[:size]))
+
+
+def test_replacements_that_multiply_are_refused():
+    with pytest.raises(LimitExceededError, match="too large"):
+        stages_of(*[Replace("a", "aaaa")] * 40)
+
+
+def test_a_piece_whose_spaces_sentencepiece_would_keep_is_refused():
+    with pytest.raises(UnsupportedError, match="two spaces"):
+        stages_of(SentencePiece(protected=("a  b",)))
