@@ -9,13 +9,11 @@ def scrub(text):
 
 
 class Tiktoken:
-    def __init__(self, encoding, bos=()):
+    def __init__(self, encoding):
         self.library = encoding
-        self.bos = list(bos)
 
     def encode(self, text, *, add_special_tokens=True, parse_special=False):
-        ids = self.library.encode(text, allowed_special="all") if parse_special else self.library.encode_ordinary(text)
-        return self.bos + ids if add_special_tokens else ids
+        return self.library.encode(text, allowed_special="all") if parse_special else self.library.encode_ordinary(text)
 
     def decode(self, ids, *, skip_special_tokens=False):
         if skip_special_tokens:

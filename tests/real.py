@@ -180,7 +180,7 @@ def _tekken_oracle(file):
     # Only those that test texts spell.
     special = {"<unk>": 0, "<s>": 1, "</s>": 2, "[INST]": 3, "[/INST]": 4, "<pad>": 11}
     encoding = tiktoken.Encoding("tekken", pat_str=config["pattern"], mergeable_ranks=ranks, special_tokens=special)
-    return oracles.Tiktoken(encoding, bos=[1])
+    return oracles.Tiktoken(encoding)
 
 
 if __name__ == "__main__":
