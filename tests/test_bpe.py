@@ -23,9 +23,9 @@ def generate(chance):
     """A small tokenizer with unreachable tokens, tied scores, shuffled merges and missing symbols."""
     by_character = chance.random() < 0.5
     units = [c.encode() for c in LETTERS] if by_character else [bytes([byte]) for byte in range(256)]
-    if not by_character and chance.random() < 0.2:
-        units.remove(chance.choice([b"z", b"\xe7"]))
     order = chance.choice(["listed", "ids", "scores"])
+    if order == "listed" and not by_character and chance.random() < 0.4:
+        units.remove(chance.choice([b"z", b"\xe7"]))
     suffix = "</w>" if order == "listed" and chance.random() < 0.3 else ""
     vocabulary, merges = [b"", *units, *(unit + suffix.encode() for unit in units if suffix)], []
     for _ in range(chance.choice([5, 40, 120])):

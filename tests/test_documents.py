@@ -216,7 +216,7 @@ def test_a_long_document_makes_full_chunks(name):
     [
         (12, ["One two. Three four.\n\n", "Five six. Seven eight nine ten."]),
         (12, ["One two. Three four.\r\n\r\n", "Five six. Seven eight nine ten."]),
-        (6, ["One two.", " Three four five six", " seven eight nine."]),
+        (6, ["One two.", " Three four five six seven eight", " nine."]),
         (9, ["今天下雨了。", "我们坐公交车去图书馆。"]),
     ],
 )

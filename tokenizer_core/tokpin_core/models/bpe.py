@@ -96,7 +96,7 @@ def _check_alphabet(model: Bpe, vocabulary: Sequence[bytes], symbols: I32) -> No
     if model.alphabet == "bytes":
         used = np.flatnonzero(np.bincount(np.frombuffer(b"".join(vocabulary), np.uint8)))
     else:
-        used = np.unique(np.frombuffer(b"".join(vocabulary).decode().encode("utf-32-le"), np.uint32))
+        used = np.unique(np.frombuffer(b"".join(vocabulary).decode(errors="replace").encode("utf-32-le"), np.uint32))
     missing = np.setdiff1d(used, np.flatnonzero(symbols != ABSENT))
     if len(missing):
         raise UnsupportedError(
