@@ -71,7 +71,7 @@ class AsyncTokenizer(BaseTokenizer):
         return await self._run(_texts.sample(self._pin, add_special_tokens, parse_special, text, alpha, seed))
 
     async def encode_batch(
-        self, texts: Iterable[Text], *, add_special_tokens: bool = True, parse_special: bool = False
+        self, texts: Iterable[Text], /, *, add_special_tokens: bool = True, parse_special: bool = False
     ) -> list[list[int]]:
         """`encode` for each text, in order."""
         return await self._run(_texts.encode_lists(self._pin, add_special_tokens, parse_special, texts))
@@ -79,6 +79,7 @@ class AsyncTokenizer(BaseTokenizer):
     async def count_batch(
         self,
         texts: Iterable[Text],
+        /,
         *,
         limit: int | None = None,
         add_special_tokens: bool = True,
@@ -87,7 +88,7 @@ class AsyncTokenizer(BaseTokenizer):
         """`count` for each text, in order."""
         return await self._run(_texts.count(self._pin, add_special_tokens, parse_special, limit, texts))
 
-    async def decode_batch(self, sequences: Iterable[Ids], *, skip_special_tokens: bool = False) -> list[str]:
+    async def decode_batch(self, sequences: Iterable[Ids], /, *, skip_special_tokens: bool = False) -> list[str]:
         """`decode` for each sequence, in order."""
         return await self._run(_texts.decode(self._pin, skip_special_tokens, False, sequences))
 

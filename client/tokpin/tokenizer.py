@@ -58,7 +58,7 @@ class Tokenizer(BaseTokenizer):
         return self._run(_texts.sample(self._pin, add_special_tokens, parse_special, text, alpha, seed))
 
     def encode_batch(
-        self, texts: Iterable[Text], *, add_special_tokens: bool = True, parse_special: bool = False
+        self, texts: Iterable[Text], /, *, add_special_tokens: bool = True, parse_special: bool = False
     ) -> list[list[int]]:
         """`encode` for each text, in order."""
         return self._run(_texts.encode_lists(self._pin, add_special_tokens, parse_special, texts))
@@ -66,6 +66,7 @@ class Tokenizer(BaseTokenizer):
     def count_batch(
         self,
         texts: Iterable[Text],
+        /,
         *,
         limit: int | None = None,
         add_special_tokens: bool = True,
@@ -74,7 +75,7 @@ class Tokenizer(BaseTokenizer):
         """`count` for each text, in order."""
         return self._run(_texts.count(self._pin, add_special_tokens, parse_special, limit, texts))
 
-    def decode_batch(self, sequences: Iterable[Ids], *, skip_special_tokens: bool = False) -> list[str]:
+    def decode_batch(self, sequences: Iterable[Ids], /, *, skip_special_tokens: bool = False) -> list[str]:
         """`decode` for each sequence, in order."""
         return self._run(_texts.decode(self._pin, skip_special_tokens, False, sequences))
 

@@ -13,7 +13,19 @@ from tokpin_server.cli.failures import reported
 
 COMMANDS = {
     "serve": "serve:serve",
+    "import": "store:import_",
     "train": "train:train",
+    "list": "store:list_",
+    "inspect": "inspect:inspect",
+    "tag": "store:tag",
+    "export": "store:export",
+    "lock": "lock:lock",
+    "count": "count:count",
+    "encode": "encode:encode",
+    "decode": "decode:decode",
+    "spans": "documents:spans",
+    "truncate": "documents:truncate",
+    "chunk": "documents:chunk",
 }
 """By name, the `module:attribute` of each command in this package, in the order that `--help` shows."""
 

@@ -19,6 +19,7 @@ class Failure(click.ClickException):
 
     def __init__(self, message: str, reason: str = "") -> None:
         super().__init__(printable(message))
+        self.reason = reason
         self.exit_code = EXIT_CODES.get(reason, 1)  # type: ignore[misc]
 
 
@@ -30,6 +31,9 @@ def reported(place: str = "") -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise  # click ends quietly when the reader has gone
+    except Failure as failure:
+        failure.message = printable(prefix) + failure.message
+        raise
     except Exception as error:
         if isinstance(error, _expected()):
             raise Failure(f"{prefix}{error}", getattr(error, "reason", "")) from error

@@ -1,14 +1,19 @@
 """What commands print. Users' text is never read as markup, and never reaches a terminal as a control code."""
 
 import json
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
 PROGRESS_DELAY = 0.4
 """Seconds of work before a progress bar appears."""
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 def printable(text: str) -> str:
@@ -16,9 +21,33 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
+def write_text(text: str) -> None:
+    """Writes UTF-8 with its line ends unchanged. A terminal is shown control codes instead of being sent them."""
+    if sys.stdout.isatty():
+        text = _CONTROL.sub(lambda match: printable(match[0]), text)
+    sys.stdout.buffer.write(text.encode())
+
+
+def write_file(path: str, data: bytes) -> None:
+    """Replaces a file in one step, so that a failed write leaves the old one whole."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        Path(path).write_bytes(data)  # A pipe or a device.
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(data)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, path) from error
+
+
 def print_json(value: object) -> None:
     """One line of JSON. It is ASCII, so it is the same in every locale."""
-    sys.stdout.write(json.dumps(value) + "\n")
+    sys.stdout.buffer.write(json.dumps(value).encode() + b"\n")
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
