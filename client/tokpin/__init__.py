@@ -32,7 +32,7 @@ from tokpin.errors import (
     UnsupportedError,
     UnsupportedModelError,
 )
-from tokpin.results import ChatCount, Chunk, Span, Spans, TokenizerInfo, TrainProgress, TrainResult, Truncation, Version
+from tokpin.results import ChatCount, Chunk, Span, Spans, TokenizerInfo, TrainProgress, TrainResult, Truncated, Version
 from tokpin.tokenizer import Tokenizer
 
 __all__ = [
@@ -66,7 +66,7 @@ __all__ = [
     "TrainOptions",
     "TrainProgress",
     "TrainResult",
-    "Truncation",
+    "Truncated",
     "UnauthenticatedError",
     "UnavailableError",
     "UnknownIdError",

@@ -73,12 +73,16 @@ def check_size(size: int) -> None:
         raise LimitExceededError(f"the request is over {wire.MAX_MESSAGE_BYTES >> 20} MiB; send it in sections")
 
 
-def str_positions(text: str) -> Callable[[int], int] | None:
-    """Maps the server's code points to indexes of `text`. They differ only after a pair of surrogates."""
-    if text.isascii():
+def str_positions(text: Text) -> Callable[[int], int] | None:
+    """For a str with surrogates, which the server never sees, maps the server's code points to its indexes."""
+    if not isinstance(text, str) or text.isascii():
         return None
-    pairs = [match.start() - earlier for earlier, match in enumerate(_SURROGATE_PAIR.finditer(text))]
-    return (lambda position: position + bisect_left(pairs, position)) if pairs else None
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        pairs = [match.start() - earlier for earlier, match in enumerate(_SURROGATE_PAIR.finditer(text))]
+        return lambda position: position + bisect_left(pairs, position)
+    return None
 
 
 def as_ids(ids: Ids) -> array[int]:

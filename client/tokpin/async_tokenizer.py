@@ -19,7 +19,7 @@ from tokpin._inputs import Ids, Text, as_ids, checked_text
 from tokpin._sources import AsyncParts
 from tokpin._steps import Plan
 from tokpin._streams import CountStream, DecodeStream, EncodeStream
-from tokpin.results import ChatCount, Chunk, Spans, TokenizerInfo, Truncation
+from tokpin.results import ChatCount, Chunk, Spans, TokenizerInfo, Truncated
 
 T = TypeVar("T")
 
@@ -126,7 +126,7 @@ class AsyncTokenizer(BaseTokenizer):
         *,
         add_special_tokens: bool = True,
         parse_special: bool = False,
-    ) -> Truncation:
+    ) -> Truncated:
         """As much of the text as fits in `max_tokens`, in whole characters."""
         return await self._run(
             _documents.truncate(self._pin, add_special_tokens, parse_special, text, max_tokens, keep)

@@ -35,7 +35,7 @@ class Spans:
 
 
 @dataclass(frozen=True)
-class Truncation:
+class Truncated:
     text: str
     count: int
     truncated: bool

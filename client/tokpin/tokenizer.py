@@ -15,7 +15,7 @@ from tokpin._sources import Parts
 from tokpin._steps import Plan
 from tokpin._streams import CountStream, DecodeStream, EncodeStream
 from tokpin._sync import Transport
-from tokpin.results import ChatCount, Chunk, Spans, TokenizerInfo, Truncation
+from tokpin.results import ChatCount, Chunk, Spans, TokenizerInfo, Truncated
 
 T = TypeVar("T")
 
@@ -109,7 +109,7 @@ class Tokenizer(BaseTokenizer):
         *,
         add_special_tokens: bool = True,
         parse_special: bool = False,
-    ) -> Truncation:
+    ) -> Truncated:
         """As much of the text as fits in `max_tokens`, in whole characters."""
         return self._run(_documents.truncate(self._pin, add_special_tokens, parse_special, text, max_tokens, keep))
 

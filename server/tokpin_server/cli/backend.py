@@ -1,7 +1,7 @@
 """Where a command's tokenizers come from: this process, or with --server a running service."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,9 @@ from tokpin_server.cli.options import store_option
 from tokpin_server.cli.output import progress
 
 if TYPE_CHECKING:
-    import tokpin
     import tokpin_core.store
+
+    import tokpin
     import tokpin_core.tokenizer
 
     AnyTokenizer = tokpin.Tokenizer | tokpin_core.tokenizer.Tokenizer
@@ -46,6 +47,9 @@ class Backend:
         from tokpin_core.store import Store
 
         return Store(self.store)
+
+    def versions(self) -> "Sequence[tokpin.Version | tokpin_core.store.Version]":
+        return self.client.list_tokenizers() if self.server else self.local_store.versions()
 
     def open(self, reference: str) -> "AnyTokenizer":
         if self.server:

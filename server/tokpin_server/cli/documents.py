@@ -105,10 +105,14 @@ def chunk(job: Job, flags: Flags, max_tokens: int, overlap: int) -> None:
     """Split each file, or standard input, into chunks that fit a budget."""
 
     def print_chunks(source: Input) -> None:
-        for offset, piece in _chunks(source.texts(), lambda text: job.tokenizer.chunk(text, max_tokens, overlap, **flags)):
+        for offset, piece in _chunks(
+            source.texts(), lambda text: job.tokenizer.chunk(text, max_tokens, overlap, **flags)
+        ):
             start, end = offset + piece.start, offset + piece.end
             if job.as_json:
-                print_json({**job.labels(source.name), "start": start, "end": end, "count": piece.count, "text": piece.text})
+                print_json(
+                    {**job.labels(source.name), "start": start, "end": end, "count": piece.count, "text": piece.text}
+                )
             else:
                 name = f"{printable(source.name)} " if source.name else ""
                 write_text(f"--- {name}{start}:{end}, {piece.count} tokens\n{piece.text}\n")

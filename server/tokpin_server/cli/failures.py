@@ -32,8 +32,7 @@ def reported(place: str = "") -> Iterator[None]:
     except BrokenPipeError:
         raise  # click ends quietly when the reader has gone
     except Failure as failure:
-        failure.message = printable(prefix) + failure.message
-        raise
+        raise Failure(prefix + failure.message, failure.reason) from failure
     except Exception as error:
         if isinstance(error, _expected()):
             raise Failure(f"{prefix}{error}", getattr(error, "reason", "")) from error

@@ -21,15 +21,15 @@ _CONTROL_TOKENS_SHOWN = 12
 @backend_options()
 def inspect(backend: Backend, reference: str, as_json: bool) -> None:
     """Describe a tokenizer."""
-    tokenizer = backend.open(reference)
-    if hasattr(tokenizer, "spec"):
-        facts = _facts(tokenizer)
-        versions: Any = backend.local_store.versions()
-    else:
+    tokenizer: Any = backend.open(reference)
+    if backend.server:
         facts = dataclasses.asdict(tokenizer.info)
         del facts["name"], facts["version"]
-        versions = backend.client.list_tokenizers()
-    facts["versions"] = [f"{each.name}:{each.version}" for each in versions if each.digest == tokenizer.digest]
+    else:
+        facts = _facts(tokenizer)
+    facts["versions"] = [
+        f"{each.name}:{each.version}" for each in backend.versions() if each.digest == tokenizer.digest
+    ]
     if as_json:
         print_json(facts)
     else:

@@ -43,7 +43,9 @@ def lock(backend: Backend, references: tuple[str, ...], check: bool, update: boo
     pins = before | dict(_resolve(backend, reference, {} if update else before) for reference in references or before)
     if pins != before:
         write_file(path, lockfile.dumps(pins).encode())
-    changes = {name: "added" if name not in before else "kept" if before[name] == pins[name] else "moved" for name in pins}
+    changes = {
+        name: "added" if name not in before else "kept" if before[name] == pins[name] else "moved" for name in pins
+    }
     _print(pins, changes, as_json)
 
 

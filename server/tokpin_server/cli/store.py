@@ -40,8 +40,9 @@ def import_(backend: Backend, source: str, name: str | None, as_json: bool, **ra
     SOURCE is a catalog name such as o200k_base, hf:ORG/REPO[@REVISION], a file or a folder. With --server it is
     read here and uploaded.
     """
-    from tokpin_core import artifact
     from tokpin_core.sources import read_source
+
+    from tokpin_core import artifact
 
     with progress(f"Importing {source}") as report:
         found = read_source(source, progress=report, **ranks)
@@ -57,7 +58,7 @@ def import_(backend: Backend, source: str, name: str | None, as_json: bool, **ra
 @backend_options()
 def list_(backend: Backend, as_json: bool) -> None:
     """List every stored version."""
-    versions = backend.client.list_tokenizers() if backend.server else backend.local_store.versions()
+    versions = backend.versions()
     if as_json:
         for version in versions:
             _print_version(version, as_json)
