@@ -45,7 +45,7 @@ def _as_given(kept: str, text: Text, keep: str) -> str:
         return kept
     original = as_str(text)
     sent = as_utf8(original).decode()
-    head = 0 if keep == "tail" else len(os.path.commonprefix([sent, kept]))
+    head = 0 if keep == "tail" else len(os.path.commonprefix([sent, kept]))  # noqa: RUF071
     return original[: position(head)] + original[position(len(sent) - len(kept) + head) :]
 
 

@@ -4,12 +4,12 @@ import io
 import uuid
 
 import pytest
-from tokpin_core.store import Store
 
 import tokpin
 from tests import real, texts
 from tokpin import lockfile
 from tokpin_core import artifact, training
+from tokpin_core.store import Store
 
 UNKNOWN = "sha256:" + "0" * 64
 LOCK = f'version = 1\n\n[tokenizers]\n"gpt-4.1" = "{UNKNOWN}"\n'

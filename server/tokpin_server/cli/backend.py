@@ -11,9 +11,8 @@ from tokpin_server.cli.options import store_option
 from tokpin_server.cli.output import progress
 
 if TYPE_CHECKING:
-    import tokpin_core.store
-
     import tokpin
+    import tokpin_core.store
     import tokpin_core.tokenizer
 
     AnyTokenizer = tokpin.Tokenizer | tokpin_core.tokenizer.Tokenizer

@@ -59,8 +59,10 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 
 @contextmanager
-def progress(label: str, total: int | None = None, *, shown: bool = True) -> Iterator[Callable[..., None]]:
-    """Gives `report(bytes_done, total=None)`, which draws a bar on standard error if that is a terminal."""
+def progress(
+    label: str, total: int | None = None, *, in_bytes: bool = True, shown: bool = True
+) -> Iterator[Callable[..., None]]:
+    """Gives `report(done, total=None)`, which draws a bar on standard error if that is a terminal."""
     if not (shown and sys.stderr.isatty()):
         yield lambda done, total=None: None
         return
@@ -73,8 +75,7 @@ def progress(label: str, total: int | None = None, *, shown: bool = True) -> Ite
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
-        bars.DownloadColumn(),
-        bars.TransferSpeedColumn(),
+        *((bars.DownloadColumn(), bars.TransferSpeedColumn()) if in_bytes else (bars.MofNCompleteColumn(),)),
         bars.TimeRemainingColumn(),
     )
     bar = bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)

@@ -40,9 +40,8 @@ def import_(backend: Backend, source: str, name: str | None, as_json: bool, **ra
     SOURCE is a catalog name such as o200k_base, hf:ORG/REPO[@REVISION], a file or a folder. With --server it is
     read here and uploaded.
     """
-    from tokpin_core.sources import read_source
-
     from tokpin_core import artifact
+    from tokpin_core.sources import read_source
 
     with progress(f"Importing {source}") as report:
         found = read_source(source, progress=report, **ranks)
