@@ -14,10 +14,10 @@ unit?: "celsius" | "fahrenheit",
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote
 
-from msgspec import Struct
+from msgspec import Meta, Struct, field
 
 from tokpin_core.chat.limits import MAX_SCHEMA_CHARACTERS, MAX_SCHEMA_NESTING, MAX_SCHEMA_NODES
 from tokpin_core.chat.request import Json, convert
@@ -32,21 +32,22 @@ class Definition(Struct):
     parameters: Json | None = None
 
 
-class Schema(Struct, rename={"ref": "$ref", "any_of": "anyOf", "one_of": "oneOf", "all_of": "allOf"}):
+class Schema(Struct, rename="camel"):
     """One level of a JSON Schema: the keywords that are shown to the model."""
 
-    type: str | list[str] | None = None
+    type: str | Annotated[list[str], Meta(max_length=8)] | None = None
     description: str | None = None
     enum: list[Any] | None = None
     const: Any = None
     default: Any = None
     properties: Json | None = None
-    required: list[str] | bool | None = None
+    required: frozenset[str] | bool | None = None
     items: Any = None
+    prefix_items: list[Any] | None = None
     any_of: list[Any] | None = None
     one_of: list[Any] | None = None
     all_of: list[Any] | None = None
-    ref: str | None = None
+    ref: Annotated[str, Meta(max_length=1000)] | None = field(default=None, name="$ref")
 
 
 def namespace(definitions: Sequence[tuple[str, Definition]], *, terse: bool) -> str:
@@ -66,6 +67,7 @@ class _Writer:
         self.root: Json = {}
         self.where = ""
         self.open_refs: set[str] = set()
+        self.read: dict[int, tuple[Any, Schema]] = {}
 
     def function(self, definition: Definition, where: str) -> str:
         self.root, self.where = definition.parameters or {}, f"{where}.parameters"
@@ -110,18 +112,18 @@ class _Writer:
             return self._object(schema, level + 1) if schema.properties else "object"
         if name != "array":
             return SCALARS.get(name, "any")
-        if isinstance(schema.items, list):
-            return f"[{', '.join(self.type(each, level) for each in schema.items)}]"
+        if isinstance(members := schema.prefix_items or schema.items, list):
+            return f"[{', '.join(self.type(each, level) for each in members)}]"
         return f"{self.type(schema.items, level)}[]"
 
     def _object(self, schema: Schema, level: int) -> str:
         indent = "  " * level if self.terse else ""
-        required = set(schema.required) if isinstance(schema.required, list) else set()
+        required = schema.required if isinstance(schema.required, frozenset) else ()
         lines = []
         for name, value in (schema.properties or {}).items():
-            field = self._schema(value)
-            comment = "" if self.terse and level else _comment(self._description(field))
-            default = "" if self.terse or field.default is None else f" // default: {_literal(field.default)}"
+            member = self._schema(value)
+            comment = "" if self.terse and level else _comment(self._description(member))
+            default = "" if self.terse or member.default is None else f" // default: {_literal(member.default)}"
             start = f"{comment}{indent}{name}{'' if name in required else '?'}"
             self.characters += len(start) + len(default)
             lines.append(f"{start}: {self.type(value, level)},{default}\n")
@@ -156,7 +158,9 @@ class _Writer:
     def _schema(self, value: Any) -> Schema:
         if value is None or isinstance(value, bool):
             return Schema()
-        return convert(value, Schema, f"A schema in {self.where}")
+        if id(value) not in self.read:  # References may lead to one large schema many times.
+            self.read[id(value)] = value, convert(value, Schema, f"A schema in {self.where}")
+        return self.read[id(value)][1]
 
 
 def _implied(schema: Schema) -> list[str]:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import operator
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -20,13 +21,14 @@ from tokpin_core.chat.templates.traced import BLANK, Traced, as_traced, concat, 
 
 # What builds new text in ways that `Traced` does not follow. These run a second time, on the shadows.
 SHADOWED_FILTERS = (
-    *("capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "pprint", "safe", "string"),
+    *("capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "pprint", "safe"),
     *("striptags", "title", "tojson", "truncate", "upper", "urlencode", "urlize", "wordwrap", "xmlattr"),
 )
 SHADOWED_METHODS = frozenset(
     {"capitalize", "casefold", "center", "expandtabs", "ljust", "lower", "rjust", "swapcase", "title", "translate"}
     | {"upper", "zfill"}
 )
+STRINGS = frozenset({str, Traced})
 WRITTEN = re.compile(f"[^{BLANK}]+")
 
 
@@ -61,8 +63,12 @@ class TracingEnvironment(Environment):
         self.optimized = False  # Folding constants would turn traced strings back into plain ones.
         self.concat = concat  # type: ignore[assignment, method-assign]
         self.filters.update({name: self._shadowed(self.filters[name]) for name in SHADOWED_FILTERS})
-        self.filters.update(join=self._join, replace=self._replace, _text=self._text, _concat=self._concat)
-        self.binop_table["%"] = self._modulo
+        self.filters.update(
+            join=self._join, replace=self._replace, string=self._text, _concat=self._concat, _sum=self._sum
+        )
+        self.binop_table["%"] = functools.partial(self._operate, operator.mod)
+        # Asking for the context keeps Jinja from printing constants ahead of time.
+        self.finalize = jinja2.pass_context(lambda _, value: value if type(value) in STRINGS else self._text(value))
 
     def load(self, source: str) -> jinja2.Template:
         tree = _Tracer(self).visit(self.parse(source))
@@ -70,7 +76,7 @@ class TracingEnvironment(Environment):
 
     def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
         owner, name = getattr(__obj, "__self__", None), getattr(__obj, "__name__", "")
-        if type(owner) in (str, Traced):
+        if type(owner) in STRINGS:
             if name in SHADOWED_METHODS:
                 return __self._shadowed(getattr(str, name))(owner, *args, **kwargs)
             if name in ("join", "replace"):  # The arguments may be traced where the owner is not.
@@ -83,7 +89,8 @@ class TracingEnvironment(Environment):
             return None
 
         def format(text: str, /, *args: Any, **kwargs: Any) -> Any:
-            return sandboxed(getattr(text, value.__name__))(*args, **kwargs)  # type: ignore[misc]
+            plain = str.__str__(text) if type(text) is Traced else text  # The sandbox remakes its argument's type.
+            return sandboxed(getattr(plain, value.__name__))(*args, **kwargs)  # type: ignore[misc]
 
         run = self._shadowed(format)
         return lambda *args, **kwargs: run(value.__self__, *args, **kwargs)
@@ -94,7 +101,7 @@ class TracingEnvironment(Environment):
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
             result = function(*args, **kwargs)
-            if type(result) is Traced or not isinstance(result, str) or not _traces((args, kwargs)):
+            if not isinstance(result, str) or not _traces((args, kwargs)):
                 return result
             blanked = _blank(args), {name: _blank(value) for name, value in kwargs.items()}
             try:
@@ -102,7 +109,7 @@ class TracingEnvironment(Environment):
             except (TypeError, ValueError, LookupError):  # The blanked text mattered, as the key of a field may.
                 shadow = " ".join(_traces((args, kwargs)))
             else:
-                if type(result) is str and _lines_up(shadow, result):
+                if type(result) in STRINGS and _lines_up(shadow, result):
                     return traced(result, shadow)
             if self.controls.search(shadow):
                 raise LostControl
@@ -125,10 +132,13 @@ class TracingEnvironment(Environment):
     def _replace(self, s: Any, old: Any, new: Any, count: int | None = None) -> str:
         return as_traced(self._text(s)).replace(str(old), self._text(new), -1 if count is None else count)
 
-    def _modulo(self, left: Any, right: Any) -> Any:
-        return (
-            self._shadowed(lambda text, values: text % values)(left, right) if isinstance(left, str) else left % right
-        )
+    def _sum(self, terms: tuple[Any, ...]) -> Any:
+        if STRINGS.issuperset(map(type, terms)):
+            return concat(terms)
+        return functools.reduce(functools.partial(self._operate, operator.add), terms)
+
+    def _operate(self, operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+        return (self._shadowed(operation) if isinstance(left, str) else operation)(left, right)
 
 
 class _Tracer(NodeTransformer):
@@ -150,14 +160,22 @@ class _Tracer(NodeTransformer):
         return nodes.Getitem(self.visit(node.node), key, node.ctx, lineno=node.lineno)
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
-        return _filter("_concat", nodes.Tuple([self.visit(part) for part in node.nodes], "load", lineno=node.lineno))
+        return self._apply("_concat", node.nodes)
 
-    def visit_Output(self, node: nodes.Output) -> nodes.Node:
-        parts = [self.visit(part) for part in node.nodes]
-        node.nodes = [
-            part if isinstance(part, nodes.EnvironmentAttribute) else _filter("_text", part) for part in parts
-        ]
-        return node
+    def visit_Add(self, node: nodes.Add) -> nodes.Node:
+        """`a + b + c` becomes one call, which copies the text once."""
+        terms = [node.right]
+        while isinstance(node.left, nodes.Add):
+            node = node.left
+            terms.append(node.right)
+        return self._apply("_sum", [node.left, *reversed(terms)])
+
+    def visit_ScopedEvalContextModifier(self, node: nodes.Node) -> NoReturn:
+        raise LostControl  # Under `{% autoescape %}`, the template's own text would be escaped like a value.
+
+    def _apply(self, name: str, parts: list[nodes.Expr]) -> nodes.Node:
+        values = nodes.Tuple([self.visit(part) for part in parts], "load", lineno=parts[0].lineno)
+        return nodes.Filter(values, name, [], [], None, None, lineno=values.lineno)
 
     def _literal(self, text: str, node: nodes.Node) -> nodes.Expr:
         self.literals += 1
@@ -174,10 +192,6 @@ class _Generation(Extension):
     def parse(self, parser: Parser) -> nodes.Node:
         lineno = next(parser.stream).lineno
         return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=lineno)
-
-
-def _filter(name: str, value: nodes.Expr) -> nodes.Expr:
-    return nodes.Filter(value, name, [], [], None, None, lineno=value.lineno)
 
 
 def _tojson(

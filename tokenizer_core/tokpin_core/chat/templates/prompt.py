@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     from tokpin_core.tokenizer import Tokenizer
 
-TEXT_PARTS = ("text", "thinking")
 MEDIA_PARTS = ("image", "image_url", "input_image", "audio", "input_audio", "video", "video_url", "file", "input_file")
 
 _setups: "WeakKeyDictionary[Tokenizer, dict[str, bytes]]" = WeakKeyDictionary()
@@ -105,7 +104,7 @@ def _check_parts(message: Message, where: str) -> None:
         kind = part.get("type") if isinstance(part, dict) else None
         if kind in MEDIA_PARTS:
             raise uncountable(f"{where}[{index}]", f"the cost of {kind} parts is the model's, not the template's")
-        if not is_result and not (kind in TEXT_PARTS and kind in part):
+        if not is_result and kind != "thinking" and not text_of_parts([part]):
             raise InvalidChatError(f'{where}[{index}] is not a text part. Give {{"type": "text", "text": "…"}}.')
 
 

@@ -21,12 +21,6 @@ class Traced(str):
     def __str__(self) -> str:
         return self
 
-    def __add__(self, other: str) -> str:
-        return concat((self, other)) if type(other) in (str, Traced) else NotImplemented
-
-    def __radd__(self, other: str) -> str:
-        return concat((other, self)) if type(other) is str else NotImplemented
-
     def __mul__(self, times: SupportsIndex) -> str:
         return traced(str.__mul__(self, times), self._shadow * times)
 
