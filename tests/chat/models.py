@@ -19,6 +19,7 @@ SPECIAL = [
 ]
 # As in Qwen, these are not flagged special. They are control tokens because a template writes them.
 ADDED = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"]
+NORMALIZED = False
 
 WEATHER = {
     "type": "function",
@@ -62,7 +63,9 @@ def _trained(shape):
         library.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     words = [*" ".join(TEMPLATES.values()).split(), *["\n\n\n \n\n"] * 50]
-    library.train_from_iterator(words, trainers.BpeTrainer(vocab_size=500, initial_alphabet=alphabet))
+    library.train_from_iterator(
+        words, trainers.BpeTrainer(vocab_size=500, initial_alphabet=alphabet, show_progress=False)
+    )
     return library
 
 
@@ -74,7 +77,7 @@ def folder(shape="small"):
 
     library = _trained(shape)
     library.add_special_tokens(SPECIAL)
-    library.add_tokens(ADDED)
+    library.add_tokens([tokenizers.AddedToken(token, normalized=NORMALIZED or shape != "prepend") for token in ADDED])
     bos = ("<s>", library.token_to_id("<s>"))
     library.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", special_tokens=[bos])
     model = transformers.PreTrainedTokenizerFast(

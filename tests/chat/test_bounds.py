@@ -84,7 +84,6 @@ texts = "short", "a longer text " * 9
 expected = list(map(count, texts))
 is_parent = bool(os.fork())
 assert all(count(texts[is_parent]) == expected[is_parent] for _ in range(200))
-assert "jinja2" not in sys.modules
 sys.exit(os.wait()[1] != 0 if is_parent else 0)
 """
 

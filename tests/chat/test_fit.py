@@ -13,7 +13,7 @@ from tokpin_core.errors import BudgetTooSmallError, InvalidArgumentError
 def conversations(draw):
     """Results may come late, after the user has spoken again."""
     messages, waiting = [], []
-    for index, kind in enumerate(draw(st.lists(st.sampled_from("uuuaacrrs"), max_size=14)) + ["u"]):
+    for index, kind in enumerate(draw(st.text("uuuaacrrs", max_size=14)) + "u"):
         text = f"{index} " + "word " * draw(st.integers(0, 30))
         if kind == "c":
             messages.append(calls(f"{index}a", f"{index}b"))

@@ -61,7 +61,7 @@ class TracingEnvironment(Environment):
         super().__init__()
         self.controls = controls
         self.optimized = False  # Folding constants would turn traced strings back into plain ones.
-        self.concat = concat  # type: ignore[assignment, method-assign]
+        self.concat = concat  # type: ignore[method-assign]
         self.filters.update({name: self._shadowed(self.filters[name]) for name in SHADOWED_FILTERS})
         self.filters.update(
             join=self._join, replace=self._replace, string=self._text, _concat=self._concat, _sum=self._sum
