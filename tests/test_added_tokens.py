@@ -11,7 +11,7 @@ from tests.reference.added_tokens import cut_added_tokens
 from tests.stages import run, spec_with
 from tokpin_core.errors import LimitExceededError
 from tokpin_core.normalizers.added import MAX_ADDED_TOKEN_BYTES
-from tokpin_core.normalizers.spec import CharacterRule, Prepend, Replace, SentencePiece
+from tokpin_core.normalizers.spec import CharacterRule, Prepend, Replace, SentencePiece, UnicodeForm
 from tokpin_core.normalizers.stages import compile_prompt_stages, compile_stages, matched_tokens
 from tokpin_core.spec import AddedToken
 
@@ -105,14 +105,24 @@ def test_a_prompt_has_control_tokens_only_where_it_says(normalized, turns, part,
         controls += [len(text)] * (by_template and string == "<s>")
         text += string
     offsets = np.array([len(text[:start].encode()) for start in controls], np.int64)
-    stages = compile_prompt_stages(spec_with(added_tokens=tokens))(offsets)
+    stages = compile_prompt_stages(spec_with(added_tokens=tokens))(offsets, text.encode())
     expected = cut_added_tokens(text, tokens, lambda token, start: not token.control or start in controls)
     assert run(stages, [text], part=part, capacity=capacity) == [expected]
 
 
+def test_a_prompt_follows_its_control_tokens_through_the_normalizers():
+    tokens = (AddedToken("<s>", 1, control=True, normalized=True), AddedToken("|", 2))
+    spec = spec_with(added_tokens=tokens, normalizers=(UnicodeForm("NFKC"), Prepend("▁"), Replace(" ", "▁")))
+    prompt = "{}ﬁ <s> ＜s＞ {}|{} <s>"
+    controls = [len(prompt.format(*["<s>"] * n, *"###").split("#")[0].encode()) for n in range(3)]
+    text = prompt.format(*["<s>"] * 3)
+    stages = compile_prompt_stages(spec)(np.array(controls), text.encode())
+    assert run(stages, [text]) == [[1, "fi▁<s>▁<s>", 1, 2, 1, "▁<s>"]]
+
+
 def test_a_message_cannot_hide_the_control_token_after_it():
     tokens = (AddedToken("<s>", 1, control=True), AddedToken("<x<s>", 2, control=True))
-    stages = compile_prompt_stages(spec_with(added_tokens=tokens))(np.array([2]))
+    stages = compile_prompt_stages(spec_with(added_tokens=tokens))(np.array([2]), b"<x<s>")
     assert run(stages, ["<x<s>"]) == [["<x", 1]]
 
 

@@ -5,14 +5,18 @@ import random
 
 import pytest
 import sentencepiece
+import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
+from tokenizers import Regex
 from tokenizers import normalizers as hf
 
 from tests import oracles, real, texts
 from tests.stages import run, spec_with
 from tokpin_core.errors import EngineError, InvalidSourceError, LimitExceededError, UnsupportedError
+from tokpin_core.kernels.staging import run_stage
+from tokpin_core.kernels.text import new_text
 from tokpin_core.normalizers.spec import (
     CharacterRule,
     Precompiled,
@@ -57,6 +61,16 @@ def rules(*names):
     return [UnicodeForm(name) if name.isupper() else CharacterRule(name) for name in names]
 
 
+def replacing(old, new):
+    return [Replace(old, new, regex=True)], [hf.Replace(Regex(old), new)]
+
+
+PATTERNS = {
+    "space_runs": (" {2,}", "▁"),
+    "white_space": (r"\s{2,}|[\n\r\t]", " "),
+    "adjacent_matches": (r"\p{M}|ab?(?!a)", "<long replacement>"),
+    "looking_back": (r"(?<!\p{L})\p{L}|\d*", ""),
+}
 CHAINS = {
     **{form: lambda form=form: (rules(form), [getattr(hf, form)()]) for form in ("NFC", "NFD", "NFKC", "NFKD")},
     "lowercase": lambda: (rules("lowercase"), [hf.Lowercase()]),
@@ -70,6 +84,7 @@ CHAINS = {
     ),
     "precompiled": lambda: ([Precompiled(charsmap("t5"))], [hf.Precompiled(charsmap("t5"))]),
     "custom_precompiled": lambda: ([Precompiled(charsmap("custom"))], [hf.Precompiled(charsmap("custom"))]),
+    **{name: functools.partial(replacing, *pair) for name, pair in PATTERNS.items()},
     "strip": lambda: ([Strip(left=True, right=True)], [hf.Strip()]),
     "llama2": lambda: ([Prepend("▁"), Replace(" ", "▁")], [hf.Prepend("▁"), hf.Replace(" ", "▁")]),
     "left_then_prefix": lambda: ([Strip(left=True), Prepend("ab")], [hf.Strip(right=False), hf.Prepend("ab")]),
@@ -164,12 +179,13 @@ def test_every_code_point(name):
     stages, oracle = sentencepiece_chain("t5", True, True, True) if name == "sentencepiece" else chain(name)
     if name == "strip":
         inputs = [f"{chr(point)}a{chr(point)}" for point in range(0x110000) if not 0xD800 <= point < 0xE000]
-        return check(stages, oracle, inputs)
-    for text in every_code_point_among_marks():
-        check(stages, oracle, [text])
+        check(stages, oracle, inputs)
+    else:
+        for text in every_code_point_among_marks():
+            check(stages, oracle, [text])
 
 
-@pytest.mark.parametrize("name", ["NFC", "NFKD", "bert", "precompiled", "strip"])
+@pytest.mark.parametrize("name", ["NFC", "NFKD", "bert", "precompiled", "strip", "space_runs"])
 @pytest.mark.parametrize("unit", ["\u0301\u0316", " ", "\u1100", "\x00"])
 def test_a_run_far_longer_than_the_buffers(name, unit):
     check(*chain(name), ["e" + unit * 3000 + "e", unit * 3000], part=500, capacity=256)
@@ -219,7 +235,46 @@ def test_a_cut_off_character_map_is_refused(size):
 
 def test_replacements_that_multiply_are_refused():
     with pytest.raises(LimitExceededError, match="too large"):
-        stages_of(*[Replace("a", "aaaa")] * 40)
+        stages_of(*[Replace("a", "aaaa")] * 6)
+    with pytest.raises(LimitExceededError, match="times longer"):
+        stages_of(*[Replace("aa", "aaaa")] * 40)
+
+
+def test_many_replacements_that_do_not_feed_each_other_are_taken():
+    steps = [Replace(chr(point), f"<face {point}>") for point in range(0x1F600, 0x1F640)]
+    assert run(stages_of(*steps), ["a😀"]) == [["a<face 128512>"]]
+
+
+@pytest.mark.parametrize("step", [Replace("a*", "b", regex=True), Replace("", "b")])
+def test_a_replacement_for_nothing_is_refused(step):
+    with pytest.raises(UnsupportedError, match="can match nothing"):
+        stages_of(step)
+
+
+def test_text_with_no_match_is_not_held_back():
+    (stage,) = chain("space_runs")[0]
+    source, target = new_text(64, False), new_text(64, False)
+    source.data[:40], source.size = list(b"a word or two " * 3)[:40], 40
+    assert run_stage(stage(64), source, target) >= 38
+
+
+METASPACE_FIRST = (Replace(" ", "▁"), Prepend("▁", unless_present=True, first_only=True))
+
+
+@pytest.mark.parametrize("name", ["NFKC", "NFD", "lowercase", "precompiled", "custom_precompiled", "white_space"])
+def test_a_first_only_prefix_equals_metaspace(name):
+    ours, theirs = CHAINS[name]()
+    # With no vocabulary, the model gives back the whole text as one unknown token.
+    library = tokenizers.Tokenizer(tokenizers.models.Unigram([("<unk>", 0)], 0))
+    library.normalizer = hf.Sequence(theirs)
+    library.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    check(stages_of(*ours, rewrites=METASPACE_FIRST), lambda text: "".join(library.encode(text).tokens), shuffled(1500))
+
+
+@pytest.mark.parametrize("name", ["nmt", "bert", "strip", "literals", "adjacent_matches"])
+def test_a_first_only_prefix_is_refused_where_the_start_can_go(name):
+    with pytest.raises(UnsupportedError, match='"first"'):
+        stages_of(*CHAINS[name]()[0], rewrites=METASPACE_FIRST)
 
 
 def test_a_piece_whose_spaces_sentencepiece_would_keep_is_refused():

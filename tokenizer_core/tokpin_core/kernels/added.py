@@ -37,6 +37,8 @@ class Matcher(Struct):
     tokens: AddedTokens
     controls: I64
     """The sorted stream offsets at which a token flagged CONTROL may start."""
+    lead_in: int
+    """How many bytes before that offset it may start too: a normalizer may have given its content a prefix."""
 
 
 @kernel
@@ -52,7 +54,7 @@ def _passed_over(matcher: Matcher, source: Text, flags: int, start: int, end: in
     if flags & CONTROL:
         index = rank(matcher.controls, source.offset + start)
         allowed = matcher.controls[index] - source.offset if index < len(matcher.controls) else end
-        if allowed != start:
+        if allowed > start + matcher.lead_in or allowed >= end:
             return min(allowed, end)  # a user's text must not hide the template's token
     tokens = matcher.tokens
     if flags & SINGLE_WORD and (

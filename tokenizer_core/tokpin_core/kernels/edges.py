@@ -66,7 +66,7 @@ def rewrite_edges(edges: Edges, source: Text, target: Text) -> int:
         if position < stop:
             if not (source.state & _STARTED or _start_segment(edges, source, position, target)):
                 break
-            source.state |= _STARTED
+            source.state = _STARTED
             position = _keep_body(edges, source, position, stop, target)
             if position < stop:
                 break

@@ -16,6 +16,7 @@ from tokpin_core.normalizers.charsmap import read_charsmap
 from tokpin_core.normalizers.dictionaries import grapheme_stage, literal_stage, longest_match_stage, table_stage
 from tokpin_core.normalizers.forms import compile_form
 from tokpin_core.normalizers.mappings import IDENTITY, Mapping, dense, points_of
+from tokpin_core.normalizers.patterns import pattern_stage
 from tokpin_core.normalizers.spec import (
     CharacterRule,
     Normalizer,
@@ -77,8 +78,8 @@ def _compile_alone(step: Normalizer) -> Iterator[Factory]:
             )
         case Replace(old, new, regex=False) if old:
             yield shared(literal_stage(old, new))
-        case Replace():
-            raise UnsupportedError("A Replace normalizer with a pattern is not supported.")
+        case Replace(old, new):
+            yield pattern_stage(old, new)
         case Precompiled(charsmap) if charsmap:
             yield shared(grapheme_stage(read_charsmap(charsmap)))
         case SentencePiece():

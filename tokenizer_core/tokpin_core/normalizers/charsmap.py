@@ -35,10 +35,9 @@ class Charsmap:
 def read_charsmap(blob: bytes) -> Charsmap:
     if not blob:
         return Charsmap(Dictionary(keys=build_literals([]), pool=padded(b"")), IDENTITY, NO_POINTS, NO_POINTS)
-    end = 4 + int.from_bytes(blob[:4], "little")
-    pool = blob[end:]
+    units, pool = _parts(blob)
     try:
-        keys = _graph(np.frombuffer(blob[4:end], "<u4").astype(np.int64))
+        keys = _graph(np.frombuffer(units, "<u4").astype(np.int64))
         # Reading each replacement shows that it starts inside the pool, on a whole character.
         values = np.unique(keys.values[keys.values != NONE]).tolist()
         replacements = {value: pool[value : pool.index(0, value)].decode() for value in values}
@@ -51,6 +50,15 @@ def read_charsmap(blob: bytes) -> Charsmap:
     seconds = np.unique(_characters(keys, edges[distinct])[1])
     dictionary = Dictionary(keys=keys, pool=padded(pool.replace(b"\0", bytes([TERMINATOR]))))
     return Charsmap(dictionary, singles, firsts, seconds)
+
+
+def longest_replacement(blob: bytes) -> int:
+    return max(map(len, _parts(blob)[1].split(b"\0")))
+
+
+def _parts(blob: bytes) -> tuple[bytes, bytes]:
+    end = 4 + int.from_bytes(blob[:4], "little")
+    return blob[4:end], blob[end:]
 
 
 def _graph(units: np.ndarray) -> Literals:

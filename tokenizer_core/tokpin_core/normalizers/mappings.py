@@ -30,7 +30,9 @@ def padded(data: bytes) -> U8:
 def runs(starts: I32, sizes: I32) -> I32:
     """The numbers in each `range(start, start + size)`, end to end."""
     ends = np.cumsum(sizes, dtype=np.int32)
-    return np.repeat(starts - ends + sizes, sizes) + np.arange(sizes.sum(), dtype=np.int32)
+    numbers = np.arange(sizes.sum(), dtype=np.int32)
+    numbers += np.repeat(starts - ends + sizes, sizes)
+    return numbers
 
 
 def dense(points: I32, values: np.ndarray | int, dtype: type) -> np.ndarray:

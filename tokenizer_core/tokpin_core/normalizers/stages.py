@@ -1,6 +1,6 @@
 """The stages that come before the splitter: added tokens, normalizers, normalized added tokens, rewrites."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,8 @@ from tokpin_core.kernels.memory import I64
 from tokpin_core.models.compiled import Factory
 from tokpin_core.normalizers.added import compile_added
 from tokpin_core.normalizers.chain import compile_chain, shared
-from tokpin_core.normalizers.running import run_stages
+from tokpin_core.normalizers.checks import check_normalizers
+from tokpin_core.normalizers.running import follow_offsets, run_stages
 from tokpin_core.normalizers.spec import SentencePiece
 from tokpin_core.spec import AddedToken, Spec
 
@@ -19,15 +20,29 @@ _NOWHERE: I64 = np.empty(0, np.int64)
 
 def compile_stages(spec: Spec, *, parse_special: bool) -> list[Factory]:
     """In order, leaving out any that has nothing to do."""
-    raw = [token for token in spec.added_tokens if not token.normalized]
-    return _added_stages(raw, parse_special) + _later_stages(spec, parse_special)
+    check_normalizers(spec)
+    raw, normalized = (_added_tokens(spec, late, parse_special, any_control=parse_special) for late in (False, True))
+    return [*_matcher(raw), *compile_chain(spec.normalizers), *_matcher(normalized), *compile_chain(spec.rewrites)]
 
 
-def compile_prompt_stages(spec: Spec) -> Callable[[I64], list[Factory]]:
-    """Stages in which a control token matches only at the given sorted offsets of the raw text."""
-    raw = [token for token in spec.added_tokens if token.control or not token.normalized]
-    tokens, later = compile_added(raw, parse_special=False), _later_stages(spec, False)
-    return lambda controls: [_matcher(tokens, controls), *later] if raw else later
+def compile_prompt_stages(spec: Spec) -> Callable[..., list[Factory]]:
+    """Gives the stages for one prompt, in which a control token matches only at the given sorted byte offsets."""
+    check_normalizers(spec)
+    raw, normalized = (_added_tokens(spec, late, parse_special=False, any_control=True) for late in (False, True))
+    normalizers, rewrites = compile_chain(spec.normalizers), compile_chain(spec.rewrites)
+    late_controls = any(token.control and token.normalized for token in spec.added_tokens)
+    lead_in = max(0, run_stages(normalizers, [b"<"])[0].find(b"<")) if late_controls else 0
+
+    def stages_for(controls: I64, prompt: bytes | None = None) -> list[Factory]:
+        if prompt is None:  # with no text to follow the offsets through, control tokens are matched in the raw text
+            early = [token for token in spec.added_tokens if token.control or not token.normalized]
+            tokens = compile_added(early, parse_special=False) if late_controls else raw
+            return [*_matcher(tokens, controls), *normalizers, *_matcher(normalized), *rewrites]
+        front = [*_matcher(raw, controls), *normalizers]
+        moved = follow_offsets(front, prompt, controls) if late_controls else _NOWHERE
+        return [*front, *_matcher(normalized, moved, lead_in), *rewrites]
+
+    return stages_for
 
 
 def matched_tokens(spec: Spec) -> list[AddedToken]:
@@ -42,19 +57,16 @@ def matched_tokens(spec: Spec) -> list[AddedToken]:
     ]
 
 
-def _later_stages(spec: Spec, parse_special: bool) -> list[Factory]:
-    added = []
-    if any(token.normalized and (parse_special or not token.control) for token in spec.added_tokens):
-        normalized = [token for token in matched_tokens(spec) if token.normalized and token.content]
-        added = _added_stages(normalized, parse_special)
-    return [*compile_chain(spec.normalizers), *added, *compile_chain(spec.rewrites)]
+def _added_tokens(spec: Spec, normalized: bool, parse_special: bool, *, any_control: bool) -> AddedTokens | None:
+    """The tables of the raw or of the normalized tokens, unless none of them could ever match."""
+    if not any(token.normalized == normalized and (any_control or not token.control) for token in spec.added_tokens):
+        return None
+    tokens = matched_tokens(spec) if normalized else spec.added_tokens
+    chosen = [token for token in tokens if token.normalized == normalized and token.content]
+    return compile_added(chosen, parse_special=parse_special)
 
 
-def _added_stages(tokens: Sequence[AddedToken], parse_special: bool) -> list[Factory]:
-    if not any(parse_special or not token.control for token in tokens):
+def _matcher(tokens: AddedTokens | None, controls: I64 = _NOWHERE, lead_in: int = 0) -> list[Factory]:
+    if tokens is None:
         return []
-    return [_matcher(compile_added(tokens, parse_special=parse_special), _NOWHERE)]
-
-
-def _matcher(tokens: AddedTokens, controls: I64) -> Factory:
-    return shared(match_added_tokens.bind(Matcher(tokens=tokens, controls=controls)))
+    return [shared(match_added_tokens.bind(Matcher(tokens=tokens, controls=controls, lead_in=lead_in)))]
