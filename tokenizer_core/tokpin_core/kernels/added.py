@@ -7,8 +7,8 @@ token that starts within it, as in tokenizers. Stripping trims the text between 
 token that strips to its left. That part is not searched again.
 """
 
-from tokpin_core.kernels.characters import copy_padded, drop, is_in, rank, skip_back, skip_forward
-from tokpin_core.kernels.jit import entry, inline, kernel
+from tokpin_core.kernels.characters import drop, is_in, keep_what_fits, rank, skip_back, skip_forward
+from tokpin_core.kernels.jit import entry, kernel
 from tokpin_core.kernels.literals import NONE, UNDECIDED, Literals, longest_match
 from tokpin_core.kernels.memory import I32, I64, U8, Struct
 from tokpin_core.kernels.sieve import next_sifted
@@ -64,12 +64,6 @@ def _passed_over(matcher: Matcher, source: Text, flags: int, start: int, end: in
     return start
 
 
-@inline
-def _keep_gap(source: Text, start: int, end: int, target: Text) -> None:
-    copy_padded(target.data, target.size, source.data, start, end - start)
-    target.size += end - start
-
-
 @entry
 def match_added_tokens(matcher: Matcher, source: Text, target: Text) -> int:
     tokens, data, size = matcher.tokens, source.data, source.size
@@ -98,7 +92,7 @@ def match_added_tokens(matcher: Matcher, source: Text, target: Text) -> int:
         if stripping:
             done = drop(source, done, skip_forward(tokens.spaces, data, done, position), target)
         start = skip_back(tokens.spaces, data, done, position, blank) if flags & LSTRIP else position
-        _keep_gap(source, done, start, target)
+        keep_what_fits(source, done, start, target)
         write_marker(target.data, target.size, tokens.ids[found])
         log_edit(source, start, end, target, target.size, target.size + MARKER_SIZE)
         target.size += MARKER_SIZE
@@ -111,6 +105,6 @@ def match_added_tokens(matcher: Matcher, source: Text, target: Text) -> int:
         done = drop(source, done, skip_forward(tokens.spaces, data, done, position), target)
         stripping = _STRIPPING if done == position else 0
     taken = skip_back(tokens.held_spaces, data, done, position, blank)
-    _keep_gap(source, done, taken, target)
+    keep_what_fits(source, done, taken, target)
     source.state = (position - taken) << _FLAG_BITS | stripping | _AFTER_WORD * _follows_word(tokens, source, taken)
     return taken

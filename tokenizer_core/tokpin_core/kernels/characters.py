@@ -7,7 +7,7 @@ from tokpin_core.kernels.intrinsics import choose, copy, load_vector, load_word,
 from tokpin_core.kernels.jit import inline, kernel
 from tokpin_core.kernels.memory import I64, U8
 from tokpin_core.kernels.sieve import LANES
-from tokpin_core.kernels.text import MARKER_LEAD, Text, character_size, character_start, keep, log_edit, room
+from tokpin_core.kernels.text import MARKER_LEAD, Text, character_size, character_start, log_edit, room
 
 
 @inline
@@ -68,22 +68,25 @@ def rank(ordered: I64, value: int) -> int:
 @inline
 def copy_padded(target: U8, to: int, source: U8, start: int, count: int) -> None:
     """A copy that is quick when short. It may read and write a vector past the end."""
-    if count <= LANES:
+    if count <= 16:
+        store_vector(target, to, load_vector(source, start, 16))
+    elif count <= LANES:
         store_vector(target, to, load_vector(source, start, LANES))
     else:
         copy(target, to, source, start, count)
 
 
-@kernel
+@inline
 def keep_what_fits(source: Text, start: int, end: int, target: Text) -> int:
     """Appends the whole characters of `source.data[start:end]` that there is room for, and returns their end."""
     if end - start > room(target):
         end = character_start(source.data, start + room(target))
-    keep(source, start, end, target)
+    copy_padded(target.data, target.size, source.data, start, end - start)
+    target.size += end - start
     return end
 
 
-@kernel
+@inline
 def drop(source: Text, start: int, end: int, target: Text) -> int:
     """Leaves `source.data[start:end]` out, and returns `end`."""
     if start < end:

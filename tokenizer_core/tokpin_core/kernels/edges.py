@@ -5,11 +5,13 @@ the segment. That run is not read again.
 """
 
 from tokpin_core.kernels.characters import drop, keep_what_fits, next_marker, skip_back, skip_forward, substitute
+from tokpin_core.kernels.intrinsics import load_vector, lowest_bit
 from tokpin_core.kernels.jit import entry, kernel
 from tokpin_core.kernels.memory import U8, Struct
-from tokpin_core.kernels.sieve import next_sifted
+from tokpin_core.kernels.sieve import LANES, next_sifted
 from tokpin_core.kernels.text import END, MARKER_SIZE, Text, keep, read_character, room
 
+_SPACE = 0x20
 _AFTER_TOKEN, _STARTED = 1, 2
 _FLAG_BITS = 2
 
@@ -47,8 +49,8 @@ def _keep_body(edges: Edges, source: Text, position: int, end: int, target: Text
         position = keep_what_fits(source, position, stop, target)
         if position < stop:
             return position
-        while position < end and source.data[position] == 0x20:
-            position += 1
+        while position < end and source.data[position] == _SPACE:
+            position += lowest_bit(load_vector(source.data, position, LANES) != _SPACE)
         drop(source, stop, position, target)
     return keep_what_fits(source, position, end, target)
 

@@ -8,6 +8,7 @@ from tokpin_core.kernels.clusters import Clusters, cluster_end
 from tokpin_core.kernels.jit import entry, kernel
 from tokpin_core.kernels.literals import NONE, UNDECIDED, Literals, longest_match, shortest_match
 from tokpin_core.kernels.memory import U8, Struct
+from tokpin_core.kernels.rewrite import CharacterTable, replace_characters
 from tokpin_core.kernels.text import Text, character_size, keep, room
 
 TERMINATOR = 0xFF
@@ -28,6 +29,8 @@ class LongestMatch(Struct):
 class ByGrapheme(Struct):
     graphemes: Clusters
     dictionary: Dictionary
+    singles: CharacterTable
+    """The dictionary's rules for one character, with none marked JOINS."""
 
 
 @kernel
@@ -65,13 +68,8 @@ def resolve_grapheme(rules: ByGrapheme, source: Text, start: int, target: Text) 
         found = shortest_match(dictionary.keys, data, start, end)
         if found != NONE:
             return end if _write(dictionary, found, source, start, end, target) else start
-    size, edit_count, position = target.size, target.edit_count, start
-    while position < end:
-        after = position + character_size(data[position])
-        if not _write(
-            dictionary, shortest_match(dictionary.keys, data, position, after), source, position, after, target
-        ):
-            target.size, target.edit_count = size, edit_count
-            return start
-        position = after
-    return end
+    size, edit_count = target.size, target.edit_count
+    if replace_characters(rules.singles, source, start, end, target) == end:
+        return end
+    target.size, target.edit_count = size, edit_count
+    return start

@@ -39,12 +39,12 @@ def look_up(table: CharacterTable, point: int) -> int:
 
 
 @kernel
-def _replace_characters(table: CharacterTable, source: Text, block: int, target: Text) -> int:
-    """Goes on until a character JOINS, or the text or the room ends. Returns where it stopped.
+def replace_characters(table: CharacterTable, source: Text, block: int, size: int, target: Text) -> int:
+    """Goes on from `block` to `size`, unless a character JOINS or the room ends. Returns where it stopped.
 
     The text is copied ahead by whole vectors, and again after each replacement. Byte i lands at i + shift.
     """
-    data, out, size, capacity = source.data, target.data, source.size, target.capacity
+    data, out, capacity = source.data, target.data, target.capacity
     shift = target.size - block
     while block < min(size, capacity - shift):
         store_vector(out, block + shift, load_vector(data, block, LANES))
@@ -91,7 +91,7 @@ def _take_back(table: CharacterTable, source: Text, end: int, target: Text) -> i
 def rewrite(rewriter: Rewriter, source: Text, target: Text) -> int:
     position = 0
     while position < source.size:
-        start = _replace_characters(rewriter.table, source, position, target)
+        start = replace_characters(rewriter.table, source, position, source.size, target)
         if len(rewriter.resolvers) == 0:
             return start
         if start > position:

@@ -1,6 +1,6 @@
 """Finds, 64 bytes at a time, the characters at which a stage may have work to do.
 
-A sieve is a few *boxes*, each a range for a byte and a range for the byte after it, stored as four bytes: lowest
+A sieve is a few *boxes* in order, each a range for a byte and a range for the byte after it, stored as four bytes: lowest
 first byte, width, lowest second byte, width. It may pass a character that needs nothing, and never misses one.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tokpin_core.kernels.intrinsics import load_vector, lowest_bit
-from tokpin_core.kernels.jit import inline, kernel
+from tokpin_core.kernels.jit import inline
 from tokpin_core.kernels.memory import U8
 
 LANES = 64
@@ -40,13 +40,15 @@ def sieve_for(strings: Iterable[bytes]) -> U8:
 def sift(sieve: U8, data: U8, position: int) -> int:
     """A bit for each of the next 64 bytes that starts a character and is in a box."""
     first, second = load_vector(data, position, LANES), load_vector(data, position + 1, LANES)
-    bits = 0
-    for box in range(0, len(sieve), _BOX_SIZE):
+    highest = 0xFF if first >= 0x80 else 0x7F
+    bits = box = 0
+    while box < len(sieve) and sieve[box] <= highest:
         bits |= (first - sieve[box] <= sieve[box + 1]) & (second - sieve[box + 2] <= sieve[box + 3])
+        box += _BOX_SIZE
     return bits & (first & 0xC0 != 0x80)
 
 
-@kernel
+@inline
 def next_sifted(sieve: U8, data: U8, position: int, end: int) -> int:
     """The first place before `end` that passes the sieve, or else `end`."""
     while position < end:

@@ -33,7 +33,7 @@ def literal_stage(old: str, new: str) -> Closure:
 
 def grapheme_stage(charsmap: Charsmap) -> Closure:
     graphemes, joining = grapheme_clusters()
-    rules = ByGrapheme(graphemes=graphemes, dictionary=charsmap.dictionary)
+    rules = ByGrapheme(graphemes=graphemes, dictionary=charsmap.dictionary, singles=charsmap.singles.table())
     return table_stage(charsmap.singles, joining, resolve_grapheme.bind(rules))
 
 
