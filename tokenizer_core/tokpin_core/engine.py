@@ -19,7 +19,7 @@ from tokpin_core.kernels.words import Misses
 from tokpin_core.models.compiled import CompiledModel, Factory
 from tokpin_core.spec import Spec
 
-SLOT_BITS = 17
+SLOT_BITS = 18
 """A word table has 2 ** SLOT_BITS slots of 64 bytes."""
 
 _OUTPUT_IDS = 1 << 16
@@ -65,7 +65,6 @@ class Workspace:
             ),
             word_prefix=prefix,
             fillers=np.repeat(np.array([0, 0xFF], np.uint8), word_table.KEY_BYTES),
-            key=aligned(word_table.KEY, np.uint32),
             answers=by_word(),
             doubts=by_word(),
             recent=np.zeros(word_table.RECENT, np.int32),

@@ -1,7 +1,8 @@
 """The BPE model: spells each word in symbols, then merges them.
 
 A merge must wait for two table look-ups, which mostly miss the cache. So up to GROUP words merge in step: in each
-round every word makes its best merge, and the look-ups of all of them are in flight together.
+round every word makes its best merge, and the look-ups of all of them are in flight together. And since no late
+merge can win while an early one is on offer, words first go as far as a small table of early merges takes them.
 
 A word's symbols stay in place in `Misses.ids`, with a bit in `alive` for each one that is left. Its row of `offers`
 has `priority << 6 | position` for each pair, so the row's minimum is the best pair, and of equal pairs the leftmost.
@@ -15,11 +16,12 @@ from tokpin_core.kernels.intrinsics import (
     load_vector,
     lowest_bit,
     minimum,
+    prefetch,
     store_vector,
 )
 from tokpin_core.kernels.jit import entry, inline, kernel
 from tokpin_core.kernels.memory import I32, I64, U8, U32, Struct
-from tokpin_core.kernels.merge_table import NO_MERGE, MergeTable, find_merge, pair_of
+from tokpin_core.kernels.merge_table import NO_MERGE, MergeTable, bucket_of, find_merge, pair_of
 from tokpin_core.kernels.text import character_size, read_character
 from tokpin_core.kernels.words import Misses
 
@@ -42,6 +44,8 @@ class WholeWords(Struct):
 
 class BpeTables(Struct):
     merges: MergeTable
+    first_merges: MergeTable
+    """Those of the best priorities: few enough to stay in the CPU's cache."""
     whole_words: WholeWords
     symbols: I32
     """The token of each byte or code point, or ABSENT."""
@@ -59,6 +63,7 @@ class Merger(Struct):
     tables: BpeTables
     chain: Chain
     misses: I32
+    starts: I32
     alive: I64
     active: I32
     best: I32
@@ -72,7 +77,7 @@ class Merger(Struct):
 @entry
 def encode_words(merger: Merger, misses: Misses) -> int:
     tables = merger.tables
-    words = waiting = 0
+    words = 0
     for miss in range(misses.count):
         start, end = misses.bounds[miss], misses.bounds[miss + 1]
         symbols = misses.ids[start:end]
@@ -80,13 +85,13 @@ def encode_words(merger: Merger, misses: Misses) -> int:
         if size >= ROW:
             size = merge_long(tables.merges, merger.chain, symbols[:size])
         elif size > 1:
-            waiting = _enlist(merger, words, symbols[:size], waiting)
-            merger.misses[words] = miss
+            merger.starts[words], merger.misses[words] = start, miss
             words += 1
         misses.sizes[miss] = size
         if words == GROUP or miss + 1 == misses.count:
-            _merge_group(merger, misses, words, waiting)
-            words = waiting = 0
+            for table in (tables.first_merges, tables.merges):
+                _merge_group(merger, table, misses, words)
+            words = 0
     return 0
 
 
@@ -149,12 +154,16 @@ def _enlist(merger: Merger, word: int, symbols: U32, waiting: int) -> int:
 
 
 @kernel
-def _merge_group(merger: Merger, misses: Misses, words: int, waiting: int) -> None:
-    active = words
+def _merge_group(merger: Merger, table: MergeTable, misses: Misses, words: int) -> None:
+    active, waiting = words, 0
+    for word in range(words):
+        waiting = _enlist(merger, word, misses.ids[merger.starts[word] :][: misses.sizes[merger.misses[word]]], waiting)
     while active:
         for index in range(waiting):
+            prefetch(table.entries, bucket_of(table, merger.pairs[index]))
+        for index in range(waiting):
             cell = merger.cells[index]
-            priority, merger.merged[cell] = find_merge(merger.tables.merges, merger.pairs[index])
+            priority, merger.merged[cell] = find_merge(table, merger.pairs[index])
             merger.offers[cell] = priority << ROW_BITS | cell & ROW - 1
         going_on = 0
         for index in range(active):
@@ -165,11 +174,11 @@ def _merge_group(merger: Merger, misses: Misses, words: int, waiting: int) -> No
         active, waiting = going_on, 0
         for index in range(active):
             word = merger.active[index]
-            symbols = misses.ids[misses.bounds[merger.misses[word]] :]
+            symbols = misses.ids[merger.starts[word] :]
             waiting = _merge(merger, word, merger.best[index], symbols, waiting)
 
     for word in range(words):
-        symbols = misses.ids[misses.bounds[merger.misses[word]] :]
+        symbols = misses.ids[merger.starts[word] :]
         size, alive = 0, merger.alive[word]
         while alive:
             symbols[size] = symbols[lowest_bit(alive)]

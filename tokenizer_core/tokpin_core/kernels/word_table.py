@@ -6,14 +6,14 @@ A slot is one cache line of sixteen uint32:
     [8:15]  up to seven IDs
     [15]    their number
 
-A longer word's key is its hash, and its bytes are compared in `spelled`. IDs that do not fit are in `spilled`.
+A longer word's key is its start, and its bytes are compared in `spelled`. IDs that do not fit are in `spilled`.
 A word lives in the slot that its key hashes to, or else in that slot's neighbour. An answer is only ever what the
 model said of the same bytes, so losing one costs time and nothing else. A table belongs to one thread at a time.
 
 Each pass over a block does one thing to every word with no hard-to-predict branch, so memory waits overlap.
 """
 
-from tokpin_core.kernels.hashing import GOLDEN, hash_bytes, same_bytes
+from tokpin_core.kernels.hashing import GOLDEN, hash_bytes, same_bytes, slot_of
 from tokpin_core.kernels.intrinsics import (
     Vector,
     copy,
@@ -23,6 +23,7 @@ from tokpin_core.kernels.intrinsics import (
     reinterpret,
     shift_right,
     store_vector,
+    where,
     wrapping_add,
     wrapping_multiply,
 )
@@ -46,7 +47,7 @@ RECENT = 1024
 MARKER = -1
 """In `answers`. Below it, `~1 - k` stands for miss k."""
 
-_MULTIPLIERS = (GOLDEN, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x61C8864680B583EB)
+_MULTIPLIERS = (GOLDEN, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
 
 
 class WordTable(Struct):
@@ -67,7 +68,6 @@ class Lookup(Struct):
     word_prefix: U8
     fillers: U8
     """KEY_BYTES zeros, then as many 0xFF."""
-    key: U32
     answers: I32
     """By word: its slot, MARKER or its miss."""
     doubts: I32
@@ -85,13 +85,18 @@ def look_up(lookup: Lookup, block: Block) -> None:
     slots, answers, doubts = lookup.table.slots, lookup.answers, lookup.doubts
     count = block.count
     for word in range(count):
-        store_vector(lookup.key, 0, _short_key(lookup, block, word))
-        answers[word] = slot = _home(lookup)
+        answers[word] = slot = _short_home(lookup, block, word)
         prefetch(slots, slot)
     doubted = 0
     for word in range(count):
         doubts[doubted] = word
         doubted += _differs(slots, answers[word], _short_key(lookup, block, word))
+    for doubt in range(doubted):
+        word = doubts[doubt]
+        if block.ends[word] - block.starts[word] >= KEY_BYTES:
+            answers[word] = _home(lookup, block, word)
+            prefetch(slots, answers[word])
+        prefetch(slots, answers[word] ^ SLOT)
     lookup.misses.count = lookup.text_count = 0
     for doubt in range(doubted):
         answers[doubts[doubt]] = _look_further(lookup, block, doubts[doubt])
@@ -116,22 +121,32 @@ def _differs(slots: U32, slot: int, key: Vector) -> bool:
 
 
 @inline
-def _home(lookup: Lookup) -> int:
+def _short_home(lookup: Lookup, block: Block, word: int) -> int:
+    start = block.starts[word]
+    filler = KEY_BYTES - min(block.ends[word] - start, KEY_BYTES)
     mixed = 0
-    for part in range(4):
-        mixed = wrapping_add(mixed, wrapping_multiply(load_word(lookup.key, 2 * part), _MULTIPLIERS[part]))
+    for part in range(3):
+        bytes_ = load_word(block.text, start + 8 * part) | load_word(lookup.fillers, filler + 8 * part)
+        mixed = wrapping_add(mixed, wrapping_multiply(bytes_, _MULTIPLIERS[part]))
     return shift_right(mixed, 64 - lookup.table.slot_bits) * SLOT
 
 
 @inline
-def _set_key(lookup: Lookup, block: Block, word: int) -> Vector:
-    """Any word's key, also left in `lookup.key`."""
+def _home(lookup: Lookup, block: Block, word: int) -> int:
     start, end = block.starts[word], block.ends[word]
-    store_vector(lookup.key, 0, _short_key(lookup, block, word))
-    if end - start >= KEY_BYTES:
-        hashed = hash_bytes(block.text, start, end)
-        lookup.key[KEY - 3], lookup.key[KEY - 2], lookup.key[KEY - 1] = hashed, hashed >> 32, EMPTY - 1
-    return load_vector(lookup.key, 0, KEY)
+    if end - start < KEY_BYTES:
+        return _short_home(lookup, block, word)
+    return slot_of(hash_bytes(block.text, start, end), lookup.table.slot_bits) * SLOT
+
+
+@inline
+def _key(lookup: Lookup, block: Block, word: int) -> Vector:
+    """A long word's key ends in 0xFE, which no short one does."""
+    return where(
+        1 << KEY_BYTES - 1 if block.ends[word] - block.starts[word] >= KEY_BYTES else 0,
+        0xFE,
+        _short_key(lookup, block, word),
+    )
 
 
 @inline
@@ -141,8 +156,8 @@ def _look_further(lookup: Lookup, block: Block, word: int) -> int:
     size = block.ends[word] - start
     if block.text[start] >= MARKER_LEAD:
         return MARKER
-    key = _set_key(lookup, block, word)
-    home = _home(lookup)
+    key = _key(lookup, block, word)
+    home = lookup.answers[word]
     for slot in (home, home ^ SLOT):
         if not _differs(table.slots, slot, key) and (size < KEY_BYTES or _spells(table, slot, block, start, size)):
             return slot
@@ -222,8 +237,8 @@ def _remember(lookup: Lookup, block: Block, word: int, miss: int) -> None:
         table.spilled_size + size > len(table.spilled) or table.spelled_size + length + PADDING > len(table.spelled)
     ):
         _forget_spilled(table)
-    key = _set_key(lookup, block, word)
-    slot = _home(lookup)
+    key = _key(lookup, block, word)
+    slot = _home(lookup, block, word)
     if slots[slot + SIZE] != EMPTY and slots[(slot ^ SLOT) + SIZE] == EMPTY:
         slot ^= SLOT
     store_vector(slots, slot, key)

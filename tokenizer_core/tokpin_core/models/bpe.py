@@ -18,6 +18,8 @@ from tokpin_core.models.joints import cuts_before_spaces, edge_pairs, inner_pair
 from tokpin_core.models.packing import end_to_end
 from tokpin_core.spec import Bpe, Spec
 
+_FIRST_MERGES = 12_000
+
 
 def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
     model = spec.model
@@ -31,6 +33,7 @@ def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
     def tables_with(merges: MergeTable, whole_words: Sequence[int] = ()) -> BpeTables:
         return BpeTables(
             merges=merges,
+            first_merges=_first_merges(merges),
             whole_words=_whole_words(vocabulary, whole_words),
             symbols=symbols,
             last_symbols=last_symbols,
@@ -111,6 +114,18 @@ def _merge_table(size: int, outcomes: I64) -> MergeTable:
     return MergeTable(entries=entries, bucket_bits=bucket_bits, outcomes=outcomes)
 
 
+def _first_merges(table: MergeTable) -> MergeTable:
+    entries = table.entries[table.entries != merge_table.EMPTY]
+    merges = entries & merge_table.NO_MERGE
+    priorities = table.outcomes[merges] >> 32 if len(table.outcomes) else merges
+    if len(entries) > _FIRST_MERGES:
+        entries = entries[priorities < np.partition(priorities, _FIRST_MERGES)[_FIRST_MERGES]]
+    first = _merge_table(len(entries), table.outcomes)
+    lefts, rights = np.divmod(entries.view(np.uint64) >> merge_table.MERGE_BITS, 1 << merge_table.ID_BITS)
+    add_merges(first, lefts.astype(np.int64), rights.astype(np.int64), entries & merge_table.NO_MERGE)
+    return first
+
+
 def _outcomes_by_score(model: Bpe) -> I64:
     priorities = np.unique(-np.array(model.scores or ()), return_inverse=True)[1].astype(np.int64)
     return priorities << 32 | np.arange(len(priorities))
@@ -189,6 +204,7 @@ def _new_merger(tables: BpeTables, capacity: int) -> Merger:
         tables=tables,
         chain=chain,
         misses=np.empty(GROUP, np.int32),
+        starts=np.empty(GROUP, np.int32),
         alive=np.empty(GROUP, np.int64),
         active=np.empty(GROUP, np.int32),
         best=np.empty(GROUP, np.int32),
