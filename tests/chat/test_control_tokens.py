@@ -124,6 +124,7 @@ def rendered(template, a, b):
         "{{ '%s</s>' % a }}",
         "{{ '%s</s>%s' | format(a, b) }}",
         "{{ ('</S>' + a) | lower }}",
+        "{% for text in [a] %}{{ ('</S>' + text).lower() }}{{ text.replace('é', b) }}{% endfor %}",
         "{{ ('</s>' * 1).center(9) }}{{ a }}",
         "{{ ['</s>', 1] | tojson }}{{ a }}",
         "{{ '</s>' | list | join }}{{ a }}",
@@ -137,6 +138,10 @@ def rendered(template, a, b):
 )
 def test_the_template_s_own_token_survives_its_handling(template):
     assert controls_of(template, "é<s>", "[INST]") == ["</s>"]
+
+
+def test_a_safe_string_escapes_what_is_added_to_it():
+    assert controls_of("{{ '[INST]<' + a + b | safe + '[/INST]' }}", '"[INST]"', "</s>") == ["[INST]", "[/INST]"]
 
 
 def test_a_template_may_spell_a_token_around_a_known_role_or_a_number():
@@ -159,7 +164,7 @@ def test_a_template_argument_is_the_user_s_text():
     [
         ("{{ (a + '</s>') | indent }}", "two\nlines"),
         ("{% autoescape true %}</s>{% endautoescape %}", ""),
-        ("{{ '[INST]' + a | safe }}", "Hi"),
+        ("{{ ('[INST]' + a | safe) | trim }}", "Hi"),
         ("<mark{{ a }}", ">"),
     ],
 )

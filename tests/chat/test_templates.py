@@ -105,6 +105,11 @@ def test_other_templates_get_the_parts_joined(name, template):
     assert tokenizer.encode_chat(PARTS, template_name=template) == expected
 
 
+def test_a_template_that_reads_only_parts_gets_strings_as_parts():
+    tokenizer = with_template("{% for message in messages %}{{ message.content | join(attribute='text') }}{% endfor %}")
+    assert tokenizer.decode(tokenizer.encode_chat([says("user", "Hello "), calls("a"), *PARTS])) == "Hello Onetwo"
+
+
 def test_null_content_is_empty_where_the_template_needs_a_string():
     tokenizer, library = pair("smollm2")
     expected = theirs(library, [says("user", "Weather?"), says("assistant", ""), result("a1")])

@@ -18,7 +18,7 @@ MAX_ERROR_CHARACTERS = 500
 
 def render_seconds(request_bytes: int, messages: int) -> float:
     """Processor time for one rendering. Some real templates scan the whole conversation for each message."""
-    return min(0.75 + 0.002 * messages + 0.2e-6 * request_bytes, 20.0)
+    return min(0.75 + 0.2e-6 * request_bytes + 5e-6 * messages**2, 30.0)
 
 
 def render_memory_bytes(request_bytes: int) -> int:

@@ -1,48 +1,23 @@
-"""transformers' Jinja environment, with the template's own strings traced through all that it can do to them."""
+"""Jinja as transformers sets it up for chat templates."""
 
-import functools
 import json
-import operator
-import re
-from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import nodes
 from jinja2.ext import Extension
-from jinja2.filters import make_attrgetter
 from jinja2.parser import Parser
-from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from jinja2.visitor import NodeTransformer
 
-from tokpin_core.chat.templates.traced import BLANK, Traced, as_traced, concat, own, shadow_of, traced
-
-# What builds new text in ways that `Traced` does not follow. These run a second time, on the shadows.
-SHADOWED_FILTERS = (
-    *("capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "pprint", "safe"),
-    *("striptags", "title", "tojson", "truncate", "upper", "urlencode", "urlize", "wordwrap", "xmlattr"),
-)
-SHADOWED_METHODS = frozenset(
-    {"capitalize", "casefold", "center", "expandtabs", "ljust", "lower", "rjust", "swapcase", "title", "translate"}
-    | {"upper", "zfill"}
-)
-STRINGS = frozenset({str, Traced})
-WRITTEN = re.compile(f"[^{BLANK}]+")
+DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
 class Rejection(Exception):
     """The template called `raise_exception`."""
 
 
-class LostControl(Exception):
-    """The template reworked a control token together with a user's text, and they can no longer be told apart."""
-
-
 class Environment(ImmutableSandboxedEnvironment):
-    """As transformers sets it up."""
-
     def __init__(self) -> None:
         super().__init__(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"])
         self.filters["tojson"] = _tojson
@@ -51,137 +26,14 @@ class Environment(ImmutableSandboxedEnvironment):
     def load(self, source: str) -> jinja2.Template:
         return self.from_string(source)
 
-
-class TracingEnvironment(Environment):
-    """Renders the same text as `Environment`, as a `Traced` string. It holds the literals of one template."""
-
-    intercepted_binops = frozenset({"%"})
-
-    def __init__(self, controls: re.Pattern[str]) -> None:
-        super().__init__()
-        self.controls = controls
-        self.optimized = False  # Folding constants would turn traced strings back into plain ones.
-        self.concat = concat  # type: ignore[method-assign]
-        self.filters.update({name: self._shadowed(self.filters[name]) for name in SHADOWED_FILTERS})
-        self.filters.update(
-            join=self._join, replace=self._replace, string=self._text, _concat=self._concat, _sum=self._sum
-        )
-        self.binop_table["%"] = functools.partial(self._operate, operator.mod)
-        # Asking for the context keeps Jinja from printing constants ahead of time.
-        self.finalize = jinja2.pass_context(lambda _, value: value if type(value) in STRINGS else self._text(value))
-
-    def load(self, source: str) -> jinja2.Template:
-        tree = _Tracer(self).visit(self.parse(source))
-        return self.from_string(tree.set_environment(self))
-
-    def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
-        owner, name = getattr(__obj, "__self__", None), getattr(__obj, "__name__", "")
-        if type(owner) in STRINGS:
-            if name in SHADOWED_METHODS:
-                return __self._shadowed(getattr(str, name))(owner, *args, **kwargs)
-            if name in ("join", "replace"):  # The arguments may be traced where the owner is not.
-                return getattr(as_traced(str(owner)), name)(*args, **kwargs)
-        return super().call(__context, __obj, *args, **kwargs)
-
-    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
-        sandboxed = super().wrap_str_format
-        if sandboxed(value) is None:
-            return None
-
-        def format(text: str, /, *args: Any, **kwargs: Any) -> Any:
-            plain = str.__str__(text) if type(text) is Traced else text  # The sandbox remakes its argument's type.
-            return sandboxed(getattr(plain, value.__name__))(*args, **kwargs)  # type: ignore[misc]
-
-        run = self._shadowed(format)
-        return lambda *args, **kwargs: run(value.__self__, *args, **kwargs)
-
-    def _shadowed(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """`function`, traced by running it again with users' text blanked out and seeing what stays in place."""
-
-        @functools.wraps(function)
-        def run(*args: Any, **kwargs: Any) -> Any:
-            result = function(*args, **kwargs)
-            if not isinstance(result, str) or not _traces((args, kwargs)):
-                return result
-            blanked = _blank(args), {name: _blank(value) for name, value in kwargs.items()}
-            try:
-                shadow = str(function(*blanked[0], **blanked[1]))
-            except (TypeError, ValueError, LookupError):  # The blanked text mattered, as the key of a field may.
-                shadow = " ".join(_traces((args, kwargs)))
-            else:
-                if type(result) in STRINGS and _lines_up(shadow, result):
-                    return traced(result, shadow)
-            if self.controls.search(shadow):
-                raise LostControl
-            return result
-
-        return run
-
-    def _text(self, value: Any) -> Any:
-        if type(value) is int:  # A template may number its control tokens, and a number spells none alone.
-            return own(str(value))
-        return value if isinstance(value, str) else self._shadowed(str)(value)
-
-    def _concat(self, values: Iterable[Any]) -> str:
-        return concat([value if isinstance(value, str) else self._text(value) for value in values])
-
-    def _join(self, value: Iterable[Any], d: Any = "", attribute: str | int | None = None) -> str:
-        values = value if attribute is None else map(make_attrgetter(self, attribute), value)
-        return as_traced(self._text(d)).join(map(self._text, values))
-
-    def _replace(self, s: Any, old: Any, new: Any, count: int | None = None) -> str:
-        return as_traced(self._text(s)).replace(str(old), self._text(new), -1 if count is None else count)
-
-    def _sum(self, terms: tuple[Any, ...]) -> Any:
-        if STRINGS.issuperset(map(type, terms)):
-            return concat(terms)
-        return functools.reduce(functools.partial(self._operate, operator.add), terms)
-
-    def _operate(self, operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
-        return (self._shadowed(operation) if isinstance(left, str) else operation)(left, right)
-
-
-class _Tracer(NodeTransformer):
-    """Turns each string in a template into a traced one that is kept on the environment."""
-
-    def __init__(self, environment: TracingEnvironment) -> None:
-        self.environment = environment
-        self.literals = 0
-
-    def visit_Const(self, node: nodes.Const) -> nodes.Expr:
-        return self._literal(node.value, node) if isinstance(node.value, str) else node
-
-    def visit_TemplateData(self, node: nodes.TemplateData) -> nodes.Expr:
-        return self._literal(node.data, node)
-
-    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
-        # A key is never output, and a plain one is found faster.
-        key = node.arg if isinstance(node.arg, nodes.Const) else self.visit(node.arg)
-        return nodes.Getitem(self.visit(node.node), key, node.ctx, lineno=node.lineno)
-
-    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
-        return self._apply("_concat", node.nodes)
-
-    def visit_Add(self, node: nodes.Add) -> nodes.Node:
-        """`a + b + c` becomes one call, which copies the text once."""
-        terms = [node.right]
-        while isinstance(node.left, nodes.Add):
-            node = node.left
-            terms.append(node.right)
-        return self._apply("_sum", [node.left, *reversed(terms)])
-
-    def visit_ScopedEvalContextModifier(self, node: nodes.Node) -> NoReturn:
-        raise LostControl  # Under `{% autoescape %}`, the template's own text would be escaped like a value.
-
-    def _apply(self, name: str, parts: list[nodes.Expr]) -> nodes.Node:
-        values = nodes.Tuple([self.visit(part) for part in parts], "load", lineno=parts[0].lineno)
-        return nodes.Filter(values, name, [], [], None, None, lineno=values.lineno)
-
-    def _literal(self, text: str, node: nodes.Node) -> nodes.Expr:
-        self.literals += 1
-        name = f"literal_{self.literals}"
-        setattr(self.environment, name, own(text))
-        return nodes.EnvironmentAttribute(name, lineno=node.lineno)
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # Templates spend most of their time on `message.role` and `message.get`, which need none of the checks.
+        if type(obj) is dict:
+            if attribute not in DICT_ATTRIBUTES:
+                return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+            if attribute == "get":
+                return obj.get
+        return super().getattr(obj, attribute)
 
 
 class _Generation(Extension):
@@ -202,28 +54,3 @@ def _tojson(
 
 def _reject(message: object) -> NoReturn:
     raise Rejection(message)
-
-
-def _traces(value: Any) -> list[str]:
-    """The shadows of the traced strings in a value."""
-    if isinstance(value, dict):
-        value = (*value, *value.values())
-    if isinstance(value, list | tuple):
-        return [shadow for item in value if type(item) is not str for shadow in _traces(item)]
-    return [shadow_of(value)] if type(value) is Traced else []
-
-
-def _blank(value: Any) -> Any:
-    if isinstance(value, str):
-        return shadow_of(value)
-    if isinstance(value, dict):
-        return {_blank(key): _blank(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_blank, value))
-    if isinstance(value, int | float | None | jinja2.Undefined | jinja2.Environment | nodes.EvalContext):
-        return value
-    return BLANK * len(str(value))  # A namespace or a view may show users' text when it is printed.
-
-
-def _lines_up(shadow: str, text: str) -> bool:
-    return len(shadow) == len(text) and all(text.startswith(run[0], run.start()) for run in WRITTEN.finditer(shadow))

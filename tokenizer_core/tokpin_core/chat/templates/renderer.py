@@ -16,9 +16,10 @@ import jinja2
 import msgspec
 
 from tokpin_core.chat import limits
-from tokpin_core.chat.templates.environment import LostControl, Rejection
+from tokpin_core.chat.templates.environment import Rejection
 from tokpin_core.chat.templates.protocol import Failure, Job, Rendered, Setup
 from tokpin_core.chat.templates.rendering import Template
+from tokpin_core.chat.templates.tracing import LostControl
 
 
 def serve(connection: Connection) -> None:

@@ -2,16 +2,18 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 import jinja2
 
 from tokpin_core.chat.request import RESULT_ROLES, SYSTEM_ROLES, Json, text_of_parts
-from tokpin_core.chat.templates.environment import Environment, LostControl, Rejection, TracingEnvironment
+from tokpin_core.chat.templates.environment import Environment, Rejection
 from tokpin_core.chat.templates.protocol import Job, Rendered, Setup
 from tokpin_core.chat.templates.shapes import shapes
 from tokpin_core.chat.templates.traced import BLANK, own, shadow_of
+from tokpin_core.chat.templates.tracing import LostControl, TracingEnvironment
 from tokpin_core.utf8 import to_utf8
 
 # Some templates spell a control token around the role, as in "<|" + role + "|>". Any other role is the user's text.
@@ -38,23 +40,23 @@ class Template:
         return TracingEnvironment(self.controls).load(self.source)
 
     @cached_property
-    def reads_parts(self) -> bool:
-        """Whether the template takes the text out of a list of parts."""
+    def reads(self) -> set[type]:
+        """Which of strings and lists of parts the template takes a message's text from, as a trial shows."""
         parts = [{"type": "text", "text": END_MARK.strip()}]
-        template = self.plain
-        try:
-            text = template.render(self.variables, messages=[{"role": "user", "content": parts}], tools=None)
-        except Exception:
-            return False
-        return END_MARK.strip() in text and str(parts) not in text and json.dumps(parts) not in text
+        kinds: set[type] = set()
+        for content in (END_MARK, parts):
+            with suppress(Exception):
+                text = self.plain.render(self.variables, messages=[{"role": "user", "content": content}], tools=None)
+                if END_MARK.strip() in text and str(parts) not in text and json.dumps(parts) not in text:
+                    kinds.add(type(content))
+        return kinds
 
     def render(self, job: Job) -> Rendered:
         template = self.plain if job.parse_special else self.tracing
-        has_lists = any(type(message.get("content")) is list for message in job.messages)
         for message in job.messages:
             message["role"] = ROLES.get(message["role"], message["role"])
         errors: list[Exception] = []
-        for messages in shapes(job.messages, reads_parts=not has_lists or self.reads_parts):
+        for messages in shapes(job.messages, self.reads):
             try:
                 text = _render(template, {**self.variables, **job.variables}, messages, job.continue_final_message)
             except (MemoryError, LostControl):

@@ -14,13 +14,18 @@ from tokpin_core.chat.request import Json, text_of_parts
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 
-def shapes(messages: list[Json], *, reads_parts: bool) -> Iterator[list[Json]]:
-    """The conversation, then each plainer form that differs from the one before."""
+def shapes(messages: list[Json], reads: set[type]) -> Iterator[list[Json]]:
+    """The conversation, then each plainer form that differs from the one before.
+
+    `reads` holds the types of content that the template reads. It would skip any other, or print its brackets.
+    """
     current = list(map(_as_transformers, messages))
-    if not reads_parts:  # Such a template would print a list's brackets and quotes, or skip it.
+    if list not in reads:
         current = list(map(_with_joined_parts, current))
+    elif str not in reads:
+        current = list(map(_with_parts, current))
     yield current
-    for simplify in (_with_text_content, _with_parsed_arguments):
+    for simplify in (_with_parts if reads == {list} else _with_text_content, _with_parsed_arguments):
         if (plainer := list(map(simplify, current))) != current:
             current = plainer
             yield current
@@ -41,6 +46,11 @@ def _with_joined_parts(message: Json) -> Json:
     if type(content) is str or (texts := text_of_parts(content)) is None:
         return message
     return {**message, "content": "\n".join(texts)}
+
+
+def _with_parts(message: Json) -> Json:
+    content = message.get("content", "")
+    return {**message, "content": [{"type": "text", "text": content}]} if isinstance(content, str) else message
 
 
 def _with_text_content(message: Json) -> Json:
