@@ -40,15 +40,14 @@ def import_(backend: Backend, source: str, name: str | None, as_json: bool, **ra
     SOURCE is a catalog name such as o200k_base, hf:ORG/REPO[@REVISION], a file or a folder. With --server it is
     read here and uploaded.
     """
-    from tokpin_core import artifact
-    from tokpin_core.sources import read_source
+    from tokpin_core import artifact, sources
 
     with progress(f"Importing {source}") as report:
-        found = read_source(source, progress=report, **ranks)
         if backend.server:
+            found = sources.read_source(source, progress=report, **ranks)
             version: Any = backend.client.import_tokenizer(artifact.dump(found.spec), name=name or found.name)
         else:
-            version = backend.local_store.add(found.spec, name or found.name)
+            version = sources.import_source(source, backend.local_store, name=name, progress=report, **ranks)
     _print_version(version, as_json)
 
 
