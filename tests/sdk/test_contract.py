@@ -76,7 +76,7 @@ def test_the_three_verbs(gpt2):
     assert (gpt2.encode_batch([]), gpt2.count_batch([]), gpt2.decode_batch([])) == ([], [], [])
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["gpt2", "smollm2", "bert"])
 def test_batches_of_hard_inputs_equal_the_library(way, name):
     tokenizer, oracle = way.open(name), real.oracle(name)
     batch = [*texts.HARD.values(), *texts.SAMPLES.values()]

@@ -125,8 +125,19 @@ def _chunks(texts: Iterator[str], split: Callable[[str], list[Any]]) -> Iterator
     offset, window = 0, _read(texts, WINDOW_CHARACTERS)
     while more := _read(texts, max(len(window) // 2, WINDOW_CHARACTERS)):
         pieces = split(window)
-        settled = pieces[:-2]
-        yield from ((offset, piece) for piece in settled)
-        rest = pieces[len(settled)].start if settled else 0
+        settled = _fresh_start(window, pieces, split)
+        yield from ((offset, piece) for piece in pieces[:settled])
+        rest = pieces[settled].start
         offset, window = offset + rest, window[rest:] + more
     yield from ((offset, piece) for piece in split(window))
+
+
+def _fresh_start(window: str, pieces: list[Any], split: Callable[[str], list[Any]]) -> int:
+    """The last chunk, clear of the window's edge, that also comes out when splitting starts at it.
+
+    With an overlap not all do: a splitter that starts there would stop at the end of the chunk before.
+    """
+    for index in range(len(pieces) - 4, 0, -1):
+        if split(window[pieces[index].start : pieces[index + 3].end])[0].text == pieces[index].text:
+            return index
+    return 0
