@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.reference.added_tokens import cut_added_tokens
 from tests.stages import run, spec_with
 from tokpin_core.errors import LimitExceededError
-from tokpin_core.normalizers.added import MAX_ADDED_TOKEN_BYTES
+from tokpin_core.kernels.literals import MAX_LITERAL_BYTES
 from tokpin_core.normalizers.spec import CharacterRule, Prepend, Replace, SentencePiece, UnicodeForm
 from tokpin_core.normalizers.stages import compile_prompt_stages, compile_stages, matched_tokens
 from tokpin_core.spec import AddedToken
@@ -126,7 +126,12 @@ def test_a_message_cannot_hide_the_control_token_after_it():
     assert run(stages, ["<x<s>"]) == [["<x", 1]]
 
 
+def test_a_token_at_the_limit_is_found():
+    spec = spec_with(added_tokens=(AddedToken("x" * MAX_LITERAL_BYTES, 7),))
+    assert run(compile_stages(spec, parse_special=False), ["x" * (MAX_LITERAL_BYTES + 1)], part=99) == [[7, "x"]]
+
+
 def test_a_token_past_the_limit_is_refused():
-    spec = spec_with(added_tokens=(AddedToken("x" * (MAX_ADDED_TOKEN_BYTES + 1), 7),))
-    with pytest.raises(LimitExceededError, match="Added token 7"):
+    spec = spec_with(added_tokens=(AddedToken("x" * (MAX_LITERAL_BYTES + 1), 7),))
+    with pytest.raises(LimitExceededError, match="added token"):
         compile_stages(spec, parse_special=False)

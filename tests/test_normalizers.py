@@ -13,6 +13,7 @@ from tokenizers import Regex
 from tokenizers import normalizers as hf
 
 from tests import oracles, real, texts
+from tests.reference.normal_forms import normal_form
 from tests.stages import run, spec_with
 from tokpin_core.errors import EngineError, InvalidSourceError, LimitExceededError, UnsupportedError
 from tokpin_core.kernels.staging import run_stage
@@ -128,7 +129,7 @@ def sentencepiece_chain(name, prefix, remove, escape):
 
 def check(stages, oracle, inputs, **cuts):
     for text, pieces in zip(inputs, run(stages, inputs, **cuts), strict=True):
-        assert ascii("".join(pieces)) == ascii(oracle(text)), ascii(text[:200])
+        assert "".join(pieces) == oracle(text), ascii(text[:200])
 
 
 def real_texts():
@@ -165,24 +166,33 @@ def test_any_cut_equals_sentencepiece(name, flags, inputs, part, capacity):
     check(*sentencepiece_chain(name, *flags), inputs, part=part, capacity=capacity)
 
 
-def every_code_point_among_marks():
-    contexts = "a{0}\u0301 \u0345{0}\u0334 {0}\u0340\u0301 {0}a\u0301 {0}\u200d©\u0301 ©{0}\u200d©\u0301 e{0}\u0301 "
-    contexts += "{0}\u094dक\u0301 क{0}क\u0301 क\u094d{0}क\u0301 {0}가\u0301 {0}\u1161\u0301 가{0}\n"
-    for start in range(0, 0x110000, 0x800):
-        if start != 0xD800:
-            yield "".join(contexts.format(chr(point)) for point in range(start, start + 0x800))
+AMONG_MARKS = "e{0}\u0301\u0345{0}\u0334가{0}\n"
+IN_GRAPHEMES = (
+    "a{0}\n{0}\u0340\u0301\n{0}a\u0301\n{0}\u200d©\u0301\n©{0}\u200d©\u0301\n{0}\u094dक\u0301\nक{0}क\u0301\n"
+    "क\u094d{0}क\u0301\n{0}가\u0301\n{0}\u1161\u0301\n"
+)
+CONTEXTS = {
+    **dict.fromkeys(["NFC", "NFD", "NFKC", "NFKD", "bert", "fused", "precompiled", "sentencepiece"], AMONG_MARKS),
+    **dict.fromkeys(["lowercase", "strip_accents", "nmt", "bert_cased", "strip"], "{0}A{0}"),
+    "custom_precompiled": IN_GRAPHEMES,
+}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*list(CHAINS)[:12], "strip", "sentencepiece"])
+@pytest.mark.parametrize("name", CONTEXTS)
 def test_every_code_point(name):
     stages, oracle = sentencepiece_chain("t5", True, True, True) if name == "sentencepiece" else chain(name)
-    if name == "strip":
-        inputs = [f"{chr(point)}a{chr(point)}" for point in range(0x110000) if not 0xD800 <= point < 0xE000]
-        check(stages, oracle, inputs)
-    else:
-        for text in every_code_point_among_marks():
-            check(stages, oracle, [text])
+    for start in (*range(0, 0xD800, 0x800), *range(0xE000, 0x110000, 0x800)):
+        inputs = [CONTEXTS[name].format(chr(point)) for point in range(start, start + 0x800)]
+        check(stages, oracle, inputs if name == "strip" else ["".join(inputs)])
+
+
+@given(
+    text=st.text(st.sampled_from(MARKS + "aeAÅệ한\u1112\u1161\u11abﬁｶﾞ"), max_size=40),
+    form=st.sampled_from(list(CHAINS)[:4]),
+)
+def test_normal_forms_equal_the_plain_version(text, form):
+    check(chain(form)[0], lambda text: normal_form(text, form), [text])
 
 
 @pytest.mark.parametrize("name", ["NFC", "NFKD", "bert", "precompiled", "strip", "space_runs"])

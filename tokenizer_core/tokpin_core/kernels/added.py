@@ -7,7 +7,7 @@ token that starts within it, as in tokenizers. Stripping trims the text between 
 token that strips to its left. That part is not searched again.
 """
 
-from tokpin_core.kernels.characters import drop, is_in, keep_what_fits, rank, skip_back, skip_forward
+from tokpin_core.kernels.characters import drop, is_in, keep_padded, rank, skip_back, skip_forward
 from tokpin_core.kernels.jit import entry, kernel
 from tokpin_core.kernels.literals import NONE, UNDECIDED, Literals, longest_match
 from tokpin_core.kernels.memory import I32, I64, U8, Struct
@@ -92,7 +92,7 @@ def match_added_tokens(matcher: Matcher, source: Text, target: Text) -> int:
         if stripping:
             done = drop(source, done, skip_forward(tokens.spaces, data, done, position), target)
         start = skip_back(tokens.spaces, data, done, position, blank) if flags & LSTRIP else position
-        keep_what_fits(source, done, start, target)
+        keep_padded(source, done, start, target)
         write_marker(target.data, target.size, tokens.ids[found])
         log_edit(source, start, end, target, target.size, target.size + MARKER_SIZE)
         target.size += MARKER_SIZE
@@ -105,6 +105,6 @@ def match_added_tokens(matcher: Matcher, source: Text, target: Text) -> int:
         done = drop(source, done, skip_forward(tokens.spaces, data, done, position), target)
         stripping = _STRIPPING if done == position else 0
     taken = skip_back(tokens.held_spaces, data, done, position, blank)
-    keep_what_fits(source, done, taken, target)
+    keep_padded(source, done, taken, target)
     source.state = (position - taken) << _FLAG_BITS | stripping | _AFTER_WORD * _follows_word(tokens, source, taken)
     return taken

@@ -68,22 +68,24 @@ def rank(ordered: I64, value: int) -> int:
 @inline
 def copy_padded(target: U8, to: int, source: U8, start: int, count: int) -> None:
     """A copy that is quick when short. It may read and write a vector past the end."""
-    if count <= 16:
-        store_vector(target, to, load_vector(source, start, 16))
-    elif count <= LANES:
+    if count <= LANES:
         store_vector(target, to, load_vector(source, start, LANES))
     else:
         copy(target, to, source, start, count)
 
 
 @inline
-def keep_what_fits(source: Text, start: int, end: int, target: Text) -> int:
-    """Appends the whole characters of `source.data[start:end]` that there is room for, and returns their end."""
-    if end - start > room(target):
-        end = character_start(source.data, start + room(target))
+def keep_padded(source: Text, start: int, end: int, target: Text) -> int:
+    """As `keep`, but it may write a vector past the new end. Returns `end`."""
     copy_padded(target.data, target.size, source.data, start, end - start)
     target.size += end - start
     return end
+
+
+@inline
+def fitting_end(source: Text, start: int, end: int, target: Text) -> int:
+    """The end of the whole characters in `source.data[start:end]` that `target` has room for."""
+    return end if end - start <= room(target) else character_start(source.data, start + room(target))
 
 
 @inline

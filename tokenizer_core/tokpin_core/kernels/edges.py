@@ -4,11 +4,19 @@
 the segment. That run is not read again.
 """
 
-from tokpin_core.kernels.characters import drop, keep_what_fits, next_marker, skip_back, skip_forward, substitute
-from tokpin_core.kernels.intrinsics import load_vector, lowest_bit
+from tokpin_core.kernels.characters import (
+    drop,
+    fitting_end,
+    keep_padded,
+    next_marker,
+    skip_back,
+    skip_forward,
+    substitute,
+)
+from tokpin_core.kernels.intrinsics import clear_lowest, load_vector, lowest_bit, wrapping_add
 from tokpin_core.kernels.jit import entry, kernel
 from tokpin_core.kernels.memory import U8, Struct
-from tokpin_core.kernels.sieve import LANES, next_sifted
+from tokpin_core.kernels.sieve import LANES
 from tokpin_core.kernels.text import END, MARKER_SIZE, Text, keep, read_character, room
 
 _SPACE = 0x20
@@ -23,8 +31,8 @@ class Edges(Struct):
     prefix: U8
     unless_present: bool
     first_only: bool
-    double_space: U8
-    """A sieve for two spaces, if runs of them shrink to one. Then `right` must hold the space."""
+    squeeze: bool
+    """Whether each run of spaces shrinks to one. If so, `right` must hold the space."""
 
 
 @kernel
@@ -43,16 +51,20 @@ def _start_segment(edges: Edges, source: Text, start: int, target: Text) -> bool
 
 
 @kernel
-def _keep_body(edges: Edges, source: Text, position: int, end: int, target: Text) -> int:
-    while len(edges.double_space) and position < end:
-        stop = min(next_sifted(edges.double_space, source.data, position, end) + 1, end)
-        position = keep_what_fits(source, position, stop, target)
-        if position < stop:
-            return position
-        while position < end and source.data[position] == _SPACE:
-            position += lowest_bit(load_vector(source.data, position, LANES) != _SPACE)
-        drop(source, stop, position, target)
-    return keep_what_fits(source, position, end, target)
+def _keep_squeezed(source: Text, position: int, end: int, target: Text) -> int:
+    """Appends what fits of the text up to `end`, without the spaces that another follows. Returns where it got to."""
+    data, end = source.data, fitting_end(source, position, end, target)
+    for block in range(position, end, LANES):
+        stop = min(block + LANES, end)
+        bits = (load_vector(data, block, LANES) == _SPACE) & (load_vector(data, block + 1, LANES) == _SPACE)
+        while block + lowest_bit(bits) < stop:
+            start = block + lowest_bit(bits)
+            keep_padded(source, position, start, target)
+            bits = wrapping_add(bits, 1 << start - block)  # the carry runs to the end of these spaces
+            position = drop(source, start, min(block + lowest_bit(bits), stop), target)
+            bits = clear_lowest(bits)
+        position = keep_padded(source, position, stop, target)
+    return end
 
 
 @entry
@@ -69,7 +81,10 @@ def rewrite_edges(edges: Edges, source: Text, target: Text) -> int:
             if not (source.state & _STARTED or _start_segment(edges, source, position, target)):
                 break
             source.state = _STARTED
-            position = _keep_body(edges, source, position, stop, target)
+            if edges.squeeze:
+                position = _keep_squeezed(source, position, stop, target)
+            else:
+                position = keep_padded(source, position, fitting_end(source, position, stop, target), target)
             if position < stop:
                 break
         if end == size or room(target) < MARKER_SIZE:

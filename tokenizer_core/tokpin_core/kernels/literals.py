@@ -9,11 +9,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tokpin_core.errors import LimitExceededError
 from tokpin_core.kernels.intrinsics import load_vector, lowest_bit
 from tokpin_core.kernels.jit import inline, kernel
 from tokpin_core.kernels.memory import I32, U8, Struct
 from tokpin_core.kernels.sieve import LANES
 from tokpin_core.kernels.text import is_continuation
+
+MAX_LITERAL_BYTES = 1024
+"""The longest string that can be found. A failed match may read this far, so it bounds the work for each byte."""
 
 NONE = -1
 UNDECIDED = -2
@@ -30,6 +34,10 @@ class Literals(Struct):
 
 def build_literals(strings: Sequence[bytes]) -> Literals:
     """A trie of strings that are not empty. Of two equal ones, the first is found."""
+    if any(len(string) > MAX_LITERAL_BYTES for string in strings):
+        raise LimitExceededError(
+            f"An added token, or a string to replace, is over {MAX_LITERAL_BYTES:,} bytes long. Shorten or remove it."
+        )
     numbers = {string: number for number, string in reversed(list(enumerate(strings)))}
     ordered = sorted(numbers)
     labels, firsts, lasts, values = [0], [], [], []
@@ -68,9 +76,10 @@ def _follow(literals: Literals, edge: int, byte: int) -> int:
 def longest_match(literals: Literals, data: U8, position: int, size: int) -> tuple[int, int]:
     """The number and the end of the longest string at `position`. The number may be NONE or UNDECIDED."""
     edge, found, end = 0, NONE, position
+    furthest = position + MAX_LITERAL_BYTES  # a damaged character map can have a cycle
     while position < size:
         edge = _follow(literals, edge, data[position])
-        if edge == 0:
+        if edge == 0 or position == furthest:
             return found, end
         position += 1
         if literals.values[edge] != NONE and (position == size or not is_continuation(data[position])):

@@ -3,7 +3,7 @@
 `source.state` is the splitter's state, XORed with its first so that a text starts at zero.
 """
 
-from tokpin_core.kernels.characters import keep_what_fits, substitute
+from tokpin_core.kernels.characters import fitting_end, keep_padded, substitute
 from tokpin_core.kernels.jit import entry
 from tokpin_core.kernels.memory import U8, Struct
 from tokpin_core.kernels.split import MARGIN, Splitter, _settle, is_dropped, split
@@ -29,7 +29,7 @@ def replace_matches(replacer: Replacer, source: Text, target: Text) -> int:
     for piece in range(count):
         end = splitter.cuts[piece + 1]
         if not is_dropped(splitter, position):
-            position = keep_what_fits(source, position, end, target)
+            position = keep_padded(source, position, fitting_end(source, position, end, target), target)
         elif substitute(source, position, end, target, replacer.new):
             position = end
         if position < end:

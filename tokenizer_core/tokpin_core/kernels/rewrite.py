@@ -62,7 +62,7 @@ def replace_characters(table: CharacterTable, source: Text, block: int, size: in
             if found == JOINS or end > capacity:
                 size = position
                 break
-            after = position + character_size(lead)
+            after = position + (1 if lead < 0x80 else character_size(lead))
             copy_padded(out, start, table.pool, found >> SIZE_BITS, end - start)
             store_vector(out, end, load_vector(data, after, LANES))
             log_edit(source, position, after, target, start, end)

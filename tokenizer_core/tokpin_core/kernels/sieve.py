@@ -1,7 +1,7 @@
 """Finds, 64 bytes at a time, the characters at which a stage may have work to do.
 
-A sieve is a few *boxes* in order, each a range for a byte and a range for the byte after it, stored as four bytes: lowest
-first byte, width, lowest second byte, width. It may pass a character that needs nothing, and never misses one.
+A sieve is a few *boxes* in order, each a range for a byte and a range for the byte after it. A box is four bytes:
+lowest first byte, width, lowest second byte, width. It may pass a character that needs nothing, but misses none.
 """
 
 from collections.abc import Iterable

@@ -4,25 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokpin_core.errors import LimitExceededError
 from tokpin_core.kernels.added import CONTROL, LSTRIP, RSTRIP, SINGLE_WORD, AddedTokens
 from tokpin_core.kernels.literals import build_literals
 from tokpin_core.kernels.sieve import sieve_for
 from tokpin_core.normalizers import tables
 from tokpin_core.spec import AddedToken
 
-MAX_ADDED_TOKEN_BYTES = 1024
-"""A failed match reads up to this far, so it bounds the work for each byte of text."""
-
 
 def compile_added(tokens: Sequence[AddedToken], *, parse_special: bool) -> AddedTokens:
     """Tables that match each token by its content. Without `parse_special`, control tokens need leave to match."""
     contents = [token.content.encode() for token in tokens]
-    for token, content in zip(tokens, contents, strict=True):
-        if len(content) > MAX_ADDED_TOKEN_BYTES:
-            raise LimitExceededError(
-                f"Added token {token.id} is over {MAX_ADDED_TOKEN_BYTES:,} bytes long. Shorten or remove it."
-            )
     flags = np.array([_flags(token, parse_special) for token in tokens], np.uint8)
     used, nothing = np.bitwise_or.reduce(flags), np.empty(0, np.uint8)
     return AddedTokens(

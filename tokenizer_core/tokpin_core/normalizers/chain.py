@@ -9,7 +9,6 @@ from tokpin_core.errors import UnsupportedError
 from tokpin_core.kernels.edges import Edges, rewrite_edges
 from tokpin_core.kernels.jit import Closure
 from tokpin_core.kernels.memory import U8
-from tokpin_core.kernels.sieve import sieve_for
 from tokpin_core.models.compiled import Factory
 from tokpin_core.normalizers import tables
 from tokpin_core.normalizers.charsmap import read_charsmap
@@ -132,6 +131,6 @@ def _edges(
         prefix=np.frombuffer(prefix.encode(), np.uint8),
         unless_present=unless_present,
         first_only=first_only,
-        double_space=sieve_for([b"  "] if squeeze else []),
+        squeeze=squeeze,
     )
     return shared(rewrite_edges.bind(edges))

@@ -13,7 +13,15 @@ from tokpin_core.errors import InvalidSourceError, LimitExceededError
 from tokpin_core.kernels.literals import NONE, Literals, build_literals
 from tokpin_core.kernels.memory import I32
 from tokpin_core.kernels.resolvers import TERMINATOR, Dictionary
-from tokpin_core.normalizers.mappings import IDENTITY, NO_POINTS, Mapping, padded, runs
+from tokpin_core.normalizers.mappings import (
+    IDENTITY,
+    MAX_REPLACEMENT_BYTES,
+    NO_POINTS,
+    Mapping,
+    check_size,
+    padded,
+    runs,
+)
 
 MAX_CHARSMAP_PREFIXES = 2_000_000
 """Distinct openings of one or two characters among a map's keys. The NFKC map has about 30,000."""
@@ -35,6 +43,7 @@ class Charsmap:
 def read_charsmap(blob: bytes) -> Charsmap:
     if not blob:
         return Charsmap(Dictionary(keys=build_literals([]), pool=padded(b"")), IDENTITY, NO_POINTS, NO_POINTS)
+    check_size(longest_replacement(blob), MAX_REPLACEMENT_BYTES, "one rule gives")
     units, pool = _parts(blob)
     try:
         keys = _graph(np.frombuffer(units, "<u4").astype(np.int64))

@@ -87,7 +87,7 @@ class Mapping:
         row_sizes = np.concatenate(([1], after.sizes), dtype=np.int32)
         sizes, starts = row_sizes[rows], (np.cumsum(row_sizes, dtype=np.int32) - row_sizes - 1)[rows]
         starts[rows == 0] = len(after.points) + np.flatnonzero(rows == 0)
-        _check_size(sizes.sum(), MAX_TABLE_BYTES, "its replacements take")
+        check_size(sizes.sum(), MAX_TABLE_BYTES, "its replacements take")
         points = np.concatenate((after.points, self.points))[runs(starts, sizes)]
         untouched = after.select(~among(after.keys, self.keys))
         return Mapping(self.keys, self.totals(sizes), points) | untouched
@@ -97,8 +97,8 @@ class Mapping:
         points = self.points
         sizes = self.totals(1 + (points >= 0x80).view(np.int8) + (points >= 0x800) + (points >= 0x10000))
         pool = b"\0" + points.astype("<i4").tobytes().decode("utf-32-le").encode()
-        _check_size(sizes.max(initial=0), MAX_REPLACEMENT_BYTES, "one character becomes")
-        _check_size(len(pool), MAX_TABLE_BYTES, "its replacements take")
+        check_size(sizes.max(initial=0), MAX_REPLACEMENT_BYTES, "one character becomes")
+        check_size(len(pool), MAX_TABLE_BYTES, "its replacements take")
         entries = np.concatenate((np.cumsum(sizes) - sizes + 1 << SIZE_BITS | sizes, np.full(len(joining), JOINS)))
         keys = np.concatenate((self.keys, joining))
         return CharacterTable(entries=dense(keys, entries, np.uint32), pool=padded(pool), sieve=_sieve(keys))
@@ -107,7 +107,7 @@ class Mapping:
 IDENTITY = Mapping.of({})
 
 
-def _check_size(size: int, limit: int, what: str) -> None:
+def check_size(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise LimitExceededError(f"The normalizer is too large: {what} over {limit:,} bytes. Use shorter replacements.")
 
