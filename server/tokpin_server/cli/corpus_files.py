@@ -1,10 +1,12 @@
 """Reads a training corpus from files, folders and standard input: plain text or JSON Lines, gzipped or not."""
 
+import bisect
 import codecs
 import gzip
 import io
 import json
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -19,6 +21,7 @@ BLOCK_BYTES = 1 << 18
 MAX_LINE_BYTES = 256 << 20
 JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
 GZIP_MAGIC = b"\x1f\x8b"
+_DOCUMENT = re.compile(r"In document (\d+), ")
 
 
 class CorpusFiles:
@@ -29,31 +32,41 @@ class CorpusFiles:
         self._field = field
         self.total = sum(file.stat().st_size for file in self._files if file != STDIN) or None
         """Bytes on disk, as is `done`."""
-        self.done = 0
+        self.done = self._documents = 0
+        self._starts: list[int] = []
 
     def __iter__(self) -> Iterator[str | Iterator[bytes]]:
         for path in self._files:
+            self._starts.append(self._documents)
             if self._field is not None or path.name.lower().endswith(JSON_LINES):
                 yield from self._records(path, "text" if self._field is None else self._field)
             else:
+                self._documents += 1
                 yield self._text(path)
 
-    def _text(self, path: Path) -> Iterator[bytes]:
-        # The engine checks the text too, but cannot say which file it came from.
-        from tokpin_core.utf8 import Joiner
+    @contextmanager
+    def naming_files(self) -> Iterator[None]:
+        """Turns "In document N", from the engine or a server, into the name of that document's file."""
+        try:
+            yield
+        except Exception as error:
+            if getattr(error, "reason", "") != "INVALID_TEXT" or not (found := _DOCUMENT.match(str(error))):
+                raise
+            path = self._files[bisect.bisect_left(self._starts, int(found[1])) - 1]
+            raise Failure(f"{path}: {str(error)[found.end() :]}") from None
 
+    def _text(self, path: Path) -> Iterator[bytes]:
         with self._opened(path) as file:
-            joiner = Joiner()
-            yield joiner.convert(file.read(BLOCK_BYTES)).removeprefix(codecs.BOM_UTF8)
+            yield file.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
             while block := file.read(BLOCK_BYTES):
-                yield joiner.convert(block)
-            joiner.convert(b"", last=True)
+                yield block
 
     def _records(self, path: Path, field: str) -> Iterator[str]:
         with self._opened(path) as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
                 try:
                     if text := _text_of(line, field):
+                        self._documents += 1
                         yield text
                 except ValueError as error:
                     raise Failure(f"{path}: line {number:,} {error}") from None

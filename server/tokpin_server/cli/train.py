@@ -61,7 +61,7 @@ def train(
         raise click.UsageError("--threads and --max-memory-mb do not apply to a server. Leave them out.")
     corpus = CorpusFiles(files, field)
     options = {option: value for option, value in options.items() if value}
-    with _Bars(corpus) as bars:
+    with _Bars(corpus) as bars, corpus.naming_files():
         if backend.server:
             result = dataclasses.asdict(backend.client.train(corpus, name=name, base=base, progress=bars, **options))
         else:

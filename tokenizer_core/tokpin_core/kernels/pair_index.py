@@ -2,7 +2,8 @@
 
 Each first symbol of a word has a *cell*, and a token covers the cells of the symbols that it was made from. A
 token's first cell holds the number of the pair that starts there, or WORD_END. Its other cells are negative, and
-the last of them is minus the distance to the first. Beside each cell stands its word's weight.
+the last of them is minus the distance to the first.
+Words stand in order of their counts, so a place tells its word's count: its *weight*.
 
 A pair is born in the merge that makes the newer of its two tokens, and from then on only loses occurrences. So its
 list of places is written once, in order, and a place is stale if its cell holds another number. No pair is ever
@@ -16,14 +17,19 @@ from tokpin_core.kernels.memory import I32, I64, U32, Struct
 WORD_END = 0
 """The number of no pair. Its row takes the updates that would otherwise need a branch."""
 
+BLOCK_BITS = 8
+
 AHEAD = 12
 """How many places ahead a cell is fetched."""
 
 
 class PairIndex(Struct):
     cells: I32
-    """Rows of a cell and an index into `weights`."""
     weights: I64
+    """Each distinct weight. Its words end at the same index of `weight_ends`."""
+    weight_ends: I64
+    block_weights: I32
+    """For each block of places, the index of its first weight."""
     places: I32
     """Every pair's list: `places[starts[pair]:][:sizes[pair]]`."""
     # By pair:
@@ -56,6 +62,14 @@ def right_token(index: PairIndex, pair: int) -> int:
 
 
 @inline
+def _weight(index: PairIndex, place: int) -> int:
+    number = index.block_weights[place >> BLOCK_BITS]
+    while place >= index.weight_ends[number]:
+        number += 1
+    return index.weights[number]
+
+
+@inline
 def _new_pair(index: PairIndex, left: int, right: int) -> int:
     pair = index.pair_count
     index.keys[pair], index.counts[pair], index.sizes[pair] = left << 32 | right, 0, 0
@@ -65,7 +79,7 @@ def _new_pair(index: PairIndex, left: int, right: int) -> int:
 
 @inline
 def _hold(index: PairIndex, place: int, pair: int, weight: int) -> None:
-    index.cells[2 * place] = pair
+    index.cells[place] = pair
     index.counts[pair] += weight
     index.sizes[pair] += 1
 
@@ -73,7 +87,7 @@ def _hold(index: PairIndex, place: int, pair: int, weight: int) -> None:
 @inline
 def _previous(index: PairIndex, place: int) -> int:
     """Where the token before this one starts. Cell 0 belongs to no word, so there always is one."""
-    return place - 1 + min(index.cells[2 * place - 2], 0)
+    return place - 1 + min(index.cells[place - 1], 0)
 
 
 @inline
@@ -88,41 +102,46 @@ def _open_lists(index: PairIndex, first: int) -> None:
 
 @inline
 def _list(index: PairIndex, place: int, first: int) -> None:
-    pair = index.cells[2 * place]
+    pair = index.cells[place]
     if pair >= first and index.counts[pair] >= index.min_count:
         index.places[index.starts[pair] + index.sizes[pair]] = place
         index.sizes[pair] += 1
 
 
 @entry
-def list_places(index: PairIndex) -> None:
-    """Writes every list anew, without its stale places."""
+def size_lists(index: PairIndex) -> None:
+    """Sets each pair's size to the number of places that still hold it."""
     for pair in range(index.pair_count):
         index.sizes[pair] = 0
-    for place in range(len(index.cells) // 2):
-        index.sizes[max(index.cells[2 * place], WORD_END)] += 1
+    for place in range(len(index.cells)):
+        index.sizes[max(index.cells[place], WORD_END)] += 1
+
+
+@entry
+def list_places(index: PairIndex) -> None:
+    """Writes every list anew, from the cells and the sizes."""
     index.place_count = 0
     _open_lists(index, WORD_END + 1)
-    for place in range(len(index.cells) // 2):
+    for place in range(len(index.cells)):
         _list(index, place, WORD_END + 1)
 
 
 @entry
-def number_pairs(index: PairIndex, bounds: I64, classes: I32, slots: I32) -> None:
-    """Turns cells that hold symbols into cells that hold pairs.
+def number_pairs(index: PairIndex, symbols: I32, bounds: I64, order: I64, slots: I32) -> None:
+    """Fills the cells with the words `symbols[bounds[k]:bounds[k + 1]]`, for each k of `order`.
 
-    Word k has the cells after `bounds[k]` up to `bounds[k + 1]`, and the weight `weights[classes[k]]`. `slots` is
-    a zeroed hash table with room for every distinct pair.
+    `slots` is a zeroed hash table with room for every distinct pair.
     """
-    cells = index.cells
-    for word in range(len(classes)):
-        weight, last = index.weights[classes[word]], bounds[word + 1]
-        for place in range(bounds[word] + 1, last + 1):
-            left = cells[2 * place]
-            index.frequencies[left] += weight
-            pair = WORD_END if place == last else _first_pair(index, left, cells[2 * place + 2], slots)
-            cells[2 * place], cells[2 * place + 1] = pair, classes[word]
-            index.counts[pair] += weight
+    place = 1
+    for number in range(len(order)):
+        prefetch(symbols, bounds[order[min(number + AHEAD, len(order) - 1)]])
+        word = symbols[bounds[order[number]] : bounds[order[number] + 1]]
+        weight = _weight(index, place) if len(word) else 0
+        for offset in range(len(word)):
+            pair = WORD_END if offset == len(word) - 1 else _first_pair(index, word[offset], word[offset + 1], slots)
+            index.frequencies[word[offset]] += weight
+            _hold(index, place + offset, pair, weight)
+        place += len(word)
 
 
 @inline
@@ -144,9 +163,9 @@ def merge_pair(index: PairIndex, pair: int, token: int) -> None:
     index.spans[token] = index.spans[left_token(index, pair)] + index.spans[right_token(index, pair)]
     merged = 0
     for number in range(len(places)):
-        prefetch(index.cells, 2 * places[min(number + AHEAD, len(places) - 1)])
+        prefetch(index.cells, places[min(number + AHEAD, len(places) - 1)])
         place = places[number]
-        if index.cells[2 * place] == pair:
+        if index.cells[place] == pair:
             _merge_at(index, place, pair, token, first)
             places[merged] = place
             merged += 1
@@ -156,7 +175,7 @@ def merge_pair(index: PairIndex, pair: int, token: int) -> None:
 
     _open_lists(index, first)
     for number in range(merged):
-        prefetch(index.cells, 2 * places[min(number + AHEAD, merged - 1)])
+        prefetch(index.cells, places[min(number + AHEAD, merged - 1)])
         place = places[number]
         previous = _previous(index, place)
         if number == 0 or previous != places[number - 1]:
@@ -167,11 +186,11 @@ def merge_pair(index: PairIndex, pair: int, token: int) -> None:
 @inline
 def _merge_at(index: PairIndex, place: int, pair: int, token: int, first: int) -> None:
     cells = index.cells
-    weight = index.weights[cells[2 * place + 1]]
+    weight = _weight(index, place)
     index.frequencies[token] += weight
 
     previous = _previous(index, place)
-    old = cells[2 * previous]
+    old = cells[previous]
     if old != WORD_END:
         index.counts[old] -= weight
         neighbour = left_token(index, old)
@@ -180,9 +199,9 @@ def _merge_at(index: PairIndex, place: int, pair: int, token: int, first: int) -
         _hold(index, previous, index.before[neighbour], weight)
 
     second = place + index.spans[left_token(index, pair)]
-    old = cells[2 * second]
-    cells[2 * place] = WORD_END
-    cells[2 * second] = cells[2 * (place + index.spans[token] - 1)] = 1 - index.spans[token]
+    old = cells[second]
+    cells[place] = WORD_END
+    cells[second] = cells[place + index.spans[token] - 1] = 1 - index.spans[token]
     if old != WORD_END:
         index.counts[old] -= weight
         neighbour = right_token(index, old)

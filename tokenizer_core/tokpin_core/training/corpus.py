@@ -45,4 +45,4 @@ class Corpus:
                 yield from map(joiner.convert, slices(part))
             yield joiner.convert(b"", last=True)
         except InvalidTextError as error:
-            raise InvalidTextError(f"In document {self.documents + 1:,}, {error}.") from None
+            raise InvalidTextError(f"In document {self.documents + 1}, {error}.") from None

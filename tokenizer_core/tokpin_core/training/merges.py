@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tokpin_core.kernels.memory import I64
 from tokpin_core.kernels.merge_learning import EXHAUSTED, PAIRS_FULL, PLACES_FULL, Learner, Tokens, learn_merges
 from tokpin_core.kernels.pair_heap import PairHeap
-from tokpin_core.kernels.pair_index import PairIndex, list_places, number_pairs
+from tokpin_core.kernels.pair_index import BLOCK_BITS, PairIndex, list_places, number_pairs, size_lists
 from tokpin_core.kernels.text import PADDING
 from tokpin_core.training.job import Job
 from tokpin_core.training.words import Words, added, new_table
@@ -18,7 +18,7 @@ from tokpin_core.training.words import Words, added, new_table
 STEPS = 100
 """How often the kernel returns, to report progress and to let an interrupt through."""
 
-BYTES_A_SYMBOL = 18
+BYTES_A_SYMBOL = 16
 BYTES_A_PAIR = 32
 
 
@@ -52,6 +52,7 @@ def learn(
         if status == PAIRS_FULL:
             raise job.out_of_memory()
         if status == PLACES_FULL:
+            size_lists(learner.index)
             list_places(learner.index)
         job.report("merging", tokens.count, size)
     lefts, rights = np.divmod(tokens.merges[first : tokens.count], 1 << 32)
@@ -102,8 +103,13 @@ def _learner(start: Start, tokens: Tokens, job: Job) -> Learner:
         chains=np.zeros(len(tokens.words), np.int32),
         links=np.zeros(2 * pairs if start.continuation else 0, np.int32),
         floor=2 * floor,  # the heap starts empty, so this is halved at once
-        place_limit=len(start.symbols),
+        place_limit=_place_limit(start),
     )
+
+
+def _place_limit(start: Start) -> int:
+    """Past this many places, the stale ones are cleared out. One merge adds at most as many as there are symbols."""
+    return len(start.symbols) * 5 // 4
 
 
 def _index(start: Start, size: int, job: Job) -> PairIndex:
@@ -112,11 +118,15 @@ def _index(start: Start, size: int, job: Job) -> PairIndex:
     first_pairs = min(symbols, len(start.vocabulary) ** 2)
     affordable = min((job.max_memory - BYTES_A_SYMBOL * symbols) // BYTES_A_PAIR, 1 << 29)
     pairs = max(first_pairs, min(first_pairs + 2 * symbols, affordable)) + 2 * size + 4
-    weights = np.unique(start.counts)
+    order = np.argsort(start.counts)
+    counts, ends = start.counts[order], 1 + np.cumsum(np.diff(start.bounds)[order])
+    last = np.flatnonzero(np.diff(counts, append=0))
     index = PairIndex(
-        cells=np.zeros(2 * (symbols + 1), np.int32),
-        weights=weights,
-        places=np.zeros(2 * symbols, np.int32),
+        cells=np.zeros(symbols + 1, np.int32),
+        weights=counts[last],
+        weight_ends=ends[last],
+        block_weights=np.searchsorted(ends[last], np.arange(0, symbols + 1, 1 << BLOCK_BITS), "right").astype(np.int32),
+        places=np.zeros(_place_limit(start) + symbols + 1, np.int32),
         keys=np.zeros(pairs, np.int64),
         counts=np.zeros(pairs, np.int64),
         starts=np.zeros(pairs, np.uint32),
@@ -127,8 +137,7 @@ def _index(start: Start, size: int, job: Job) -> PairIndex:
         after=np.zeros(size, np.int32),
         min_count=job.min_count,
     )
-    index.cells[2::2] = start.symbols
-    classes = np.searchsorted(weights, start.counts).astype(np.int32)
-    number_pairs(index, start.bounds, classes, np.zeros(1 << (first_pairs * 3 // 2).bit_length(), np.int32))
+    index.places[:symbols] = start.symbols  # until there are lists, their memory is free
+    number_pairs(index, index.places, start.bounds, order, np.zeros(1 << (first_pairs * 3 // 2).bit_length(), np.int32))
     list_places(index)
     return index
