@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-import imagesize  # type: ignore[import-untyped]
 from msgspec import Meta, Struct
 
 from tokpin_core.errors import InvalidChatError
@@ -95,6 +94,8 @@ def _header_size(encoded: str) -> Size | None:
     # The library reads other formats too, which OpenAI refuses, and SVG would go to an XML parser.
     if not data.startswith((b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF")):
         return None
+    import imagesize  # type: ignore[import-untyped]  # Here, since it loads urllib and most requests have no image.
+
     width, height = imagesize.get(io.BytesIO(data))
     return (width, height) if width > 0 and height > 0 else None
 
