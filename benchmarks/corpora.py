@@ -111,7 +111,7 @@ def _hash(data: bytes) -> int:
 
 def _documents(source: Source, seen: set[str]) -> Iterator[bytes]:
     room = source.max_bytes
-    for name, data in sorted(_files(source), key=lambda file: _hash(file[0].encode())):
+    for name, data in sorted(files(source), key=lambda file: _hash(file[0].encode())):
         text = _manual(data) if name.endswith(".gz") else data.decode(errors="ignore")
         document = "\n\n".join(_new_paragraphs(text, seen)).encode()
         room -= len(document)
@@ -135,7 +135,7 @@ def _manual(data: bytes) -> str:
     return text
 
 
-def _files(source: Source) -> Iterator[tuple[str, bytes]]:
+def files(source: Source) -> Iterator[tuple[str, bytes]]:
     tar = subprocess.run(["dpkg-deb", "--fsys-tarfile", _package(source.package)], check=True, capture_output=True)
     with tarfile.open(fileobj=io.BytesIO(tar.stdout)) as archive:
         for member in archive:
