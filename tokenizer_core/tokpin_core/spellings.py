@@ -7,6 +7,7 @@ import numpy as np
 
 from tokpin_core.kernels.decode import STRIDE, UNKNOWN, Spellings
 from tokpin_core.kernels.memory import I64
+from tokpin_core.normalizers.stages import matched_tokens
 from tokpin_core.spec import Decoder, Spec, WordPiece
 
 _CLEANUPS = (
@@ -22,12 +23,18 @@ _NEEDS_CLEANUP = re.compile(b"|".join(re.escape(old) for old, _ in _CLEANUPS))
 
 def marked_tokens(spec: Spec) -> list[bytes]:
     """By ID, each token before its marks are undone. Empty where `literal_tokens` has the ID, or nothing does."""
-    added = {token.id: token.content.encode() for token in reversed(spec.added_tokens)}
+    # As in tokenizers, an added token that is matched in normalized form also decodes to that form.
+    pairs = reversed(list(zip(matched_tokens(spec), spec.added_tokens, strict=True)))
+    added = {token.id: (matched.content or token.content).encode() for matched, token in pairs}
     literal = literal_tokens(spec)
     tokens = list(spec.vocabulary)
     tokens += [b""] * (max((*added, *literal), default=0) + 1 - len(tokens))
-    for index, token in (added | dict.fromkeys(literal, b"")).items():
-        tokens[index] = token
+    for index, token in added.items():
+        # In a byte-level file, the added token "é" has the ID of the byte E9, which the model also gives.
+        if not (tokens[index] and spec.decoder.kind == "bytes"):
+            tokens[index] = token
+    for index in literal:
+        tokens[index] = b""
     return tokens
 
 
