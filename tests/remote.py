@@ -8,8 +8,9 @@ import inspect
 import tempfile
 import threading
 
-from tests import real
 from tests.servers import serve
+
+from tests import real
 from tokpin import AsyncTokenizer
 from tokpin_core.store import Store
 

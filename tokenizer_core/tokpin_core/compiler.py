@@ -34,7 +34,7 @@ class Compiler:
         return self._engine(True, *(self._plain_model if same else self._model(parse_special=True)))
 
     @functools.cached_property
-    def prompt_stages(self) -> Callable[[I64], list[Factory]]:
+    def prompt_stages(self) -> Callable[[I64, bytes], list[Factory]]:
         return compile_prompt_stages(self._spec)
 
     @functools.cached_property

@@ -1,6 +1,7 @@
 """A compiled tokenizer for one setting of `parse_special`: shared tables, and a pool of workspaces that use them."""
 
 import collections
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from tokpin_core.spec import Spec
 SLOT_BITS = 18
 """A word table has 2 ** SLOT_BITS slots of 64 bytes."""
 
+_MULTIPLIERS = np.tile(np.frombuffer(hashlib.sha256(b"word table").digest(), np.uint32) | 1, 8)
 _OUTPUT_IDS = 1 << 16
 _IDLE_WORKSPACES = max(4, os.cpu_count() or 1)
 
@@ -65,6 +67,10 @@ class Workspace:
             ),
             word_prefix=prefix,
             fillers=np.repeat(np.array([0, 0xFF], np.uint8), word_table.KEY_BYTES),
+            multipliers=_MULTIPLIERS,
+            staged=aligned(word_table.STAGED * word_table.KEY, np.uint32),
+            filler_starts=by_word(),
+            homes=by_word(),
             answers=by_word(),
             doubts=by_word(),
             recent=np.zeros(word_table.RECENT, np.int32),

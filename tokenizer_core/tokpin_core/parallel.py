@@ -8,12 +8,9 @@ import collections
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from tokpin_core.engine import Engine
 from tokpin_core.flow import Flow
-from tokpin_core.kernels.memory import U32
-from tokpin_core.utf8 import Joiner, Text
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,20 +19,13 @@ _RUN_UP = 1024
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
-class _Attempt(NamedTuple):
-    started_from: object
-    flow: Flow
-    ids: list[U32]
-    size: int
-
-
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_on_cores(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def map_on_cores(function: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
     """Results in order, taking only a few items ahead. No thread outlives the call."""
-    if (threads := cores()) == 1:
+    if (threads := threads or cores()) == 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:
@@ -48,35 +38,34 @@ def map_on_cores(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield running.popleft().result()
 
 
-def encode_slices(engine: Engine, options: int, slices: Iterable[Text]) -> Iterator[tuple[list[U32], int]]:
-    """IDs and their number, in order. `options` must not ask for BOS and EOS."""
+def push_on_cores(
+    push: Callable[[Flow, bytes, bool], R], chunks: Iterable[bytes], options: int = 0, threads: int | None = None
+) -> Iterator[R]:
+    """What `push(flow, chunk, last)` gives for each chunk of whole characters in turn, and then for the end.
 
-    def attempt(job: tuple[bytes, bytes]) -> tuple[bytes, _Attempt]:
-        run_up, data = job
-        flow = Flow(options)
-        engine.push(flow, run_up, False)
-        return data, _Attempt(flow.outlook(), flow, *engine.push(flow, data, False))
+    `push` must have no other effect, since some of its results are thrown away.
+    """
+
+    def attempt(job: tuple[bytes, bytes]) -> tuple[bytes, object, Flow, R]:
+        run_up, chunk = job
+        push(guess := Flow(options), run_up, False)
+        return chunk, guess.outlook(), guess, push(guess, chunk, False)
 
     flow = Flow(options)
-    if cores() == 1 or engine.model.reviser:  # a reviser's state depends on all the text before
-        for _, data in _jobs(slices):
-            yield engine.push(flow, data, False)
+    if (threads or cores()) == 1:
+        yield from (push(flow, chunk, False) for chunk in chunks)
     else:
-        for data, guess in map_on_cores(attempt, _jobs(slices)):
-            if flow.carry is None or guess.started_from == flow.outlook():
-                flow = guess.flow
-                yield guess.ids, guess.size
+        for chunk, started_from, guess, result in map_on_cores(attempt, _with_run_ups(chunks), threads):
+            if flow.carry is None or started_from == flow.outlook():
+                flow = guess
+                yield result
             else:
-                yield engine.push(flow, data, False)
-    yield engine.push(flow, b"", True)
+                yield push(flow, chunk, False)
+    yield push(flow, b"", True)
 
 
-def _jobs(slices: Iterable[Text]) -> Iterator[tuple[bytes, bytes]]:
-    """Whole characters, each time with some of those before them."""
-    joiner, run_up = Joiner(), b""
-    for part in slices:
-        data = joiner.convert(part)
-        yield run_up, data
-        run_up = (run_up + data[-_RUN_UP:])[-_RUN_UP:].lstrip(_CONTINUATION_BYTES)
-    if data := joiner.convert(b"", last=True):
-        yield run_up, data
+def _with_run_ups(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    run_up = b""
+    for chunk in chunks:
+        yield run_up, chunk
+        run_up = (run_up + chunk[-_RUN_UP:])[-_RUN_UP:].lstrip(_CONTINUATION_BYTES)

@@ -12,9 +12,9 @@ from tokpin_core.errors import InvalidArgumentError, InvalidTextError
 from tokpin_core.kernels.memory import U32
 from tokpin_core.kernels.output import FRAMED, KEEP_IDS
 from tokpin_core.kernels.text import END_MARKER
-from tokpin_core.parallel import encode_slices, map_on_cores
+from tokpin_core.parallel import map_on_cores, push_on_cores
 from tokpin_core.streams import Encoder
-from tokpin_core.utf8 import SLICE, Text, slices, to_utf8
+from tokpin_core.utf8 import SLICE, Text, slices, to_utf8, whole_characters
 
 LONG = 2 * SLICE
 """A longer text, or batch, is converted in slices and spread over the cores."""
@@ -25,7 +25,8 @@ def encode_long(engine: Engine, options: int, parts: Iterable[Text]) -> tuple[U3
     bos, eos = (np.array(ids if options & FRAMED else (), np.uint32) for ids in (engine.spec.bos, engine.spec.eos))
     blocks: list[U32] = []
     total = len(bos) + len(eos)
-    for ids, size in encode_slices(engine, options & ~FRAMED, parts):
+    threads = 1 if engine.model.reviser else None  # a reviser's state depends on all the text before
+    for ids, size in push_on_cores(engine.push, whole_characters(parts), options & ~FRAMED, threads):
         blocks += ids if options & KEEP_IDS else ()
         total += size
     return join_ids([bos, *blocks, eos] if options & KEEP_IDS else []), total

@@ -165,8 +165,8 @@ class Tokenizer:
 
     def encode_prompt(self, data: bytes, controls: Sequence[int]) -> U32:
         """Encodes a rendered chat, in which a control token counts only at one of these sorted byte offsets."""
-        stages = self._compiled.prompt_stages(np.array(controls, np.int64))
-        return self._compiled.plain.encode_joined(to_utf8(data), KEEP_IDS, Variant(stages))[0]
+        stages = self._compiled.prompt_stages(np.array(controls, np.int64), data := to_utf8(data))
+        return self._compiled.plain.encode_joined(data, KEEP_IDS, Variant(stages))[0]
 
     def spans(
         self, text: Text, *, unit: Unit = "code_points", add_special_tokens: bool = True, parse_special: bool = False

@@ -56,6 +56,12 @@ def each_part(parts: Parts) -> Iterator[Text]:
         yield from parts
 
 
+def whole_characters(parts: Iterable[Text]) -> Iterator[bytes]:
+    joiner = Joiner()
+    yield from map(joiner.convert, parts)
+    yield joiner.convert(b"", last=True)
+
+
 class Joiner:
     """Converts the parts of one text, which may be cut inside a character or a surrogate pair."""
 

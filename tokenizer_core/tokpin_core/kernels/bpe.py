@@ -1,51 +1,46 @@
 """The BPE model: spells each word in symbols, then merges them.
 
-A merge must wait for two table look-ups, which mostly miss the cache. So up to GROUP words merge in step: in each
+A merge must wait for two table look-ups, which mostly miss the cache. So a group of words merges in step: in each
 round every word makes its best merge, and the look-ups of all of them are in flight together. And since no late
 merge can win while an early one is on offer, words first go as far as a small table of early merges takes them.
 
-A word's symbols stay in place in `Misses.ids`, with a bit in `alive` for each one that is left. Its row of `offers`
-has `priority << 6 | position` for each pair, so the row's minimum is the best pair, and of equal pairs the leftmost.
+A word's symbols stay in place in `Misses.ids`, with a bit in `alive` for each one that is left. A *cell* is such a
+place, counted from the group's first. `offers[cell]` is `priority << CELL_BITS | cell` for the pair that starts
+there, so a word's least offer is its best pair, and of equal pairs the leftmost.
 """
 
 from tokpin_core.kernels.bpe_long import Chain, merge_long
-from tokpin_core.kernels.hashing import hash_bytes, same_bytes, slot_of
 from tokpin_core.kernels.intrinsics import (
     clear_lowest,
     highest_bit,
     load_vector,
+    load_word,
     lowest_bit,
     minimum,
     prefetch,
-    store_vector,
+    where,
 )
 from tokpin_core.kernels.jit import entry, inline, kernel
 from tokpin_core.kernels.memory import I32, I64, U8, U32, Struct
-from tokpin_core.kernels.merge_table import NO_MERGE, MergeTable, bucket_of, find_merge, pair_of
+from tokpin_core.kernels.merge_table import NO_MERGE, MergeTable, bucket_of, find_merge, outcome_of, pair_of
 from tokpin_core.kernels.text import character_size, read_character
+from tokpin_core.kernels.whole_words import ABSENT, WholeWords, find_whole_word
 from tokpin_core.kernels.words import Misses
 
-GROUP = 64
-ROW_BITS = 6
-ROW = 1 << ROW_BITS
-NEVER = NO_MERGE << ROW_BITS
-ABSENT = -1
-
-
-class WholeWords(Struct):
-    """Tokens that merging cannot reach: token k is `text[bounds[k]:bounds[k + 1]]`, and `slots` hold such k."""
-
-    text: U8
-    bounds: I32
-    ids: I32
-    slots: I32
-    slot_bits: int
+CELL_BITS = 10
+CELLS = 1 << CELL_BITS
+NEVER = NO_MERGE << CELL_BITS
+LONG = 64
+HALF = LONG // 2
+"""A word of LONG symbols or more is merged alone."""
 
 
 class BpeTables(Struct):
     merges: MergeTable
     first_merges: MergeTable
     """Those of the best priorities: few enough to stay in the CPU's cache."""
+    byte_merges: I32
+    """The first merges by two bytes of text. Empty unless each byte is one symbol wherever it stands."""
     whole_words: WholeWords
     symbols: I32
     """The token of each byte or code point, or ABSENT."""
@@ -58,15 +53,17 @@ class BpeTables(Struct):
 
 
 class Merger(Struct):
-    """The tables with one thread's scratch. Words are numbered within the group; a cell is `word << 6 | position`."""
+    """The tables with one thread's scratch."""
 
     tables: BpeTables
     chain: Chain
     misses: I32
     starts: I32
     alive: I64
+    """These three are by word of the group."""
     active: I32
     best: I32
+    """The words that are still merging, and the cell that each will merge."""
     offers: U32
     merged: I32
     pairs: I64
@@ -77,49 +74,33 @@ class Merger(Struct):
 @entry
 def encode_words(merger: Merger, misses: Misses) -> int:
     tables = merger.tables
-    words = 0
+    if len(tables.byte_merges):
+        for position in range(misses.bounds[misses.count]):
+            misses.ids[position] = tables.symbols[misses.text[position]]
+    words = base = 0
     for miss in range(misses.count):
         start, end = misses.bounds[miss], misses.bounds[miss + 1]
-        symbols = misses.ids[start:end]
-        size = _spell(tables, misses.text, start, end, symbols)
-        if size >= ROW:
-            size = merge_long(tables.merges, merger.chain, symbols[:size])
+        size = _spell(tables, misses.text, start, end, misses.ids[start:end])
+        if size >= LONG:
+            size = merge_long(tables.merges, merger.chain, misses.ids[start : start + size])
         elif size > 1:
-            merger.starts[words], merger.misses[words] = start, miss
+            merger.misses[words], merger.starts[words], merger.alive[words] = miss, start - base, ~(-1 << size)
             words += 1
         misses.sizes[miss] = size
-        if words == GROUP or miss + 1 == misses.count:
-            for table in (tables.first_merges, tables.merges):
-                _merge_group(merger, table, misses, words)
-            words = 0
+        if end + LONG > base + CELLS or miss + 1 == misses.count:
+            _merge_group(merger, misses, base, words)
+            words, base = 0, end
     return 0
 
 
 @inline
-def _find_slot(words: WholeWords, text: U8, start: int, end: int) -> int:
-    slot = slot_of(hash_bytes(text, start, end), words.slot_bits)
-    while words.slots[slot] != ABSENT:
-        word = words.slots[slot]
-        at = words.bounds[word]
-        if words.bounds[word + 1] - at == end - start and same_bytes(words.text, at, text, start, end - start):
-            break
-        slot = (slot + 1) & (len(words.slots) - 1)
-    return slot
-
-
-@entry
-def index_whole_words(words: WholeWords) -> None:
-    for word in range(len(words.ids)):
-        words.slots[_find_slot(words, words.text, words.bounds[word], words.bounds[word + 1])] = word
-
-
-@inline
 def _spell(tables: BpeTables, text: U8, start: int, end: int, symbols: U32) -> int:
-    whole = tables.whole_words
-    word = whole.slots[_find_slot(whole, text, start, end)] if len(whole.ids) else ABSENT
-    if word != ABSENT:
-        symbols[0] = whole.ids[word]
+    whole = find_whole_word(tables.whole_words, text, start, end)
+    if whole != ABSENT:
+        symbols[0] = whole
         return 1
+    if len(tables.byte_merges):
+        return end - start
     size, after_unknown = 0, False
     while start < end:
         unit, following = text[start], start + 1
@@ -141,64 +122,90 @@ def _spell(tables: BpeTables, text: U8, start: int, end: int, symbols: U32) -> i
     return size
 
 
-@inline
-def _enlist(merger: Merger, word: int, symbols: U32, waiting: int) -> int:
-    row = word << ROW_BITS
-    store_vector(merger.offers, row, load_vector(merger.offers, row, ROW) & 0 | NEVER)
-    merger.alive[word] = ~(-1 << len(symbols))
-    merger.active[word] = word
-    for position in range(len(symbols) - 1):
-        merger.pairs[waiting + position] = pair_of(symbols[position], symbols[position + 1])
-        merger.cells[waiting + position] = row + position
-    return waiting + len(symbols) - 1
-
-
 @kernel
-def _merge_group(merger: Merger, table: MergeTable, misses: Misses, words: int) -> None:
-    active, waiting = words, 0
+def _merge_group(merger: Merger, misses: Misses, base: int, words: int) -> None:
+    tables, symbols = merger.tables, misses.ids[base:]
+    for late in range(2 if words else 0):
+        if late or not len(tables.byte_merges):
+            waiting = _queue_every_pair(merger, symbols, words)
+        else:
+            waiting = 0
+            _offer_byte_pairs(merger, misses.text[base:], words)
+        _merge_in_step(merger, tables.merges if late else tables.first_merges, late, symbols, words, waiting)
     for word in range(words):
-        waiting = _enlist(merger, word, misses.ids[merger.starts[word] :][: misses.sizes[merger.misses[word]]], waiting)
-    while active:
-        for index in range(waiting):
-            prefetch(table.entries, bucket_of(table, merger.pairs[index]))
-        for index in range(waiting):
-            cell = merger.cells[index]
-            priority, merger.merged[cell] = find_merge(table, merger.pairs[index])
-            merger.offers[cell] = priority << ROW_BITS | cell & ROW - 1
-        going_on = 0
-        for index in range(active):
-            word = merger.active[index]
-            best = minimum(load_vector(merger.offers, word << ROW_BITS, ROW))
-            merger.active[going_on], merger.best[going_on] = word, best & ROW - 1
-            going_on += best < NEVER
-        active, waiting = going_on, 0
-        for index in range(active):
-            word = merger.active[index]
-            symbols = misses.ids[merger.starts[word] :]
-            waiting = _merge(merger, word, merger.best[index], symbols, waiting)
-
-    for word in range(words):
-        symbols = misses.ids[merger.starts[word] :]
-        size, alive = 0, merger.alive[word]
+        start, alive, size = merger.starts[word], merger.alive[word], 0
         while alive:
-            symbols[size] = symbols[lowest_bit(alive)]
+            symbols[start + size] = symbols[start + lowest_bit(alive)]
             size, alive = size + 1, clear_lowest(alive)
         misses.sizes[merger.misses[word]] = size
 
 
 @inline
-def _merge(merger: Merger, word: int, left: int, symbols: U32, waiting: int) -> int:
-    """Merges the pair at `left`, and queues the pairs that this makes. One with no neighbour is not counted."""
-    row, alive = word << ROW_BITS, merger.alive[word]
-    later = alive & -2 << left
-    right = lowest_bit(later)
-    later, earlier = clear_lowest(later), alive & ~(-1 << left)
-    merger.alive[word] = alive ^ 1 << right
-    symbols[left] = token = merger.merged[row + left]
-    merger.offers[row + left] = merger.offers[row + right] = NEVER
+def _offer_byte_pairs(merger: Merger, text: U8, words: int) -> None:
+    tables = merger.tables
+    for cell in range(merger.starts[words - 1] + highest_bit(merger.alive[words - 1])):
+        priority, token = outcome_of(tables.first_merges, tables.byte_merges[load_word(text, cell) & 0xFFFF])
+        merger.offers[cell], merger.merged[cell] = priority << CELL_BITS | cell, token
+    for word in range(words):
+        merger.offers[merger.starts[word] + highest_bit(merger.alive[word])] = NEVER
 
-    merger.pairs[waiting], merger.cells[waiting] = pair_of(token, symbols[lowest_bit(later)]), row + left
+
+@inline
+def _queue_every_pair(merger: Merger, symbols: U32, words: int) -> int:
+    waiting = 0
+    for word in range(words):
+        start = left = merger.starts[word]
+        later = clear_lowest(merger.alive[word])
+        while later:
+            right, later = start + lowest_bit(later), clear_lowest(later)
+            merger.pairs[waiting], merger.cells[waiting] = pair_of(symbols[left], symbols[right]), left
+            waiting, left = waiting + 1, right
+        merger.offers[left] = NEVER
+    return waiting
+
+
+@inline
+def _merge_in_step(merger: Merger, table: MergeTable, far: int, symbols: U32, active: int, waiting: int) -> None:
+    for word in range(active):
+        merger.active[word] = word
+    while active:
+        for index in range(waiting if far else 0):
+            prefetch(table.entries, bucket_of(table, merger.pairs[index]))
+        for index in range(waiting):
+            cell = merger.cells[index]
+            priority, merger.merged[cell] = find_merge(table, merger.pairs[index])
+            merger.offers[cell] = priority << CELL_BITS | cell
+        going_on = 0
+        for index in range(active):
+            word = merger.active[index]
+            best = _best_offer(merger.offers[merger.starts[word] :], merger.alive[word])
+            merger.active[going_on], merger.best[going_on] = word, best & CELLS - 1
+            going_on += best < NEVER
+        active, waiting = going_on, 0
+        for index in range(active):
+            waiting = _merge(merger, merger.active[index], merger.best[index], symbols, waiting)
+
+
+@inline
+def _best_offer(offers: U32, alive: int) -> int:
+    best = minimum(where(~alive, NEVER, load_vector(offers, 0, HALF)))
+    if alive >> HALF:
+        best = min(best, minimum(where(~alive >> HALF, NEVER, load_vector(offers, HALF, HALF))))
+    return best
+
+
+@inline
+def _merge(merger: Merger, word: int, left: int, symbols: U32, waiting: int) -> int:
+    """Merges the pair at a cell, and queues the pairs that this makes. One with no neighbour is not counted."""
+    start, alive = merger.starts[word], merger.alive[word]
+    earlier = alive & ~(-1 << left - start)
+    later = clear_lowest(clear_lowest(alive ^ earlier))
+    merger.alive[word] = earlier | 1 << left - start | later
+    symbols[left] = token = merger.merged[left]
+    merger.offers[left] = NEVER
+
+    merger.pairs[waiting], merger.cells[waiting] = pair_of(token, symbols[start + lowest_bit(later)]), left
     waiting += later != 0
-    previous = highest_bit(earlier | 1)
-    merger.pairs[waiting], merger.cells[waiting] = pair_of(symbols[previous], token), row + previous
+    previous = start + highest_bit(earlier | 1)
+    merger.pairs[waiting], merger.cells[waiting] = pair_of(symbols[previous], token), previous
     return waiting + (earlier != 0)

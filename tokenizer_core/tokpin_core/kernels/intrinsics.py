@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from tokpin_core.kernels.memory import WORD, SpanType, element_pointer, make_span
+from tokpin_core.kernels.memory import WORD, SpanType, call_external, element_pointer, make_span
 
 _INT = types.int64
 _I32 = ir.IntType(32)
@@ -55,11 +55,6 @@ def _pointer(context: Any, builder: Any, span: Any, index: Any, count: int, to: 
     return builder.bitcast(element_pointer(context, builder, span, index, WORD(count)), to.as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    signature = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
-
-
 @intrinsic
 def load_word(_: Any, span: Any, index: Any) -> Any:
     """The eight bytes at `span[index]` as one little-endian integer."""
@@ -76,7 +71,7 @@ def prefetch(_: Any, span: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         address = _pointer(context, builder, args[0], args[1], 1, ir.IntType(8))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+        call_external(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
     return types.none(span, _INT), emit
 
@@ -156,12 +151,24 @@ def where(_: Any, bits: Any, yes: Any, no: Any) -> Any:
 
 
 @intrinsic
+def add_pairs(_: Any, vector: Any) -> Any:
+    """Half as many lanes, each the sum of two neighbours."""
+    half = VectorType(vector.element, vector.lanes // 2)
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        picks = [ir.VectorType(_I32, half.lanes)(list(range(first, vector.lanes, 2))) for first in (0, 1)]
+        return builder.add(*(builder.shuffle_vector(args[0], args[0], pick) for pick in picks))
+
+    return half(vector), emit
+
+
+@intrinsic
 def minimum(_: Any, vector: Any) -> Any:
     """The smallest lane."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         name = f"{'s' if vector.element.signed else 'u'}min.v{vector.lanes}i{vector.element.bitwidth}"
-        least = _call(builder, f"llvm.vector.reduce.{name}", vector.llvm.element, args[0])
+        least = call_external(builder, f"llvm.vector.reduce.{name}", vector.llvm.element, args[0])
         return context.cast(builder, least, vector.element, _INT)
 
     return _INT(vector), emit

@@ -52,6 +52,8 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
 
 
 class entry(Generic[P, R]):
+    nogil = True
+
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function
 
@@ -72,7 +74,7 @@ class entry(Generic[P, R]):
     def _result(self) -> Any:
         annotations = inspect.get_annotations(self._function)
         signature = numba_type(annotations.pop("return"))(*map(numba_type, annotations.values()))
-        self._dispatcher = numba.njit(nogil=True, **_OPTIONS)(self._function)
+        self._dispatcher = numba.njit(nogil=self.nogil, **_OPTIONS)(self._function)
         self._dispatcher._cache = cache = _Cache(self._function)
         with _compile_lock, contextlib.ExitStack() as stack:
             # Numba's cache has no lock. Where the folder is read-only, nobody writes and none is needed.

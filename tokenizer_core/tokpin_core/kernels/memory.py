@@ -146,6 +146,12 @@ class _SpanModel(models.StructModel):
 register_model(StructType)(models.OpaqueModel)
 
 
+def call_external(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Calls an LLVM intrinsic or a function of Python's C API."""
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
 def make_span(context: Any, builder: Any, kind: SpanType, data: Any, size: Any) -> Any:
     span = cgutils.create_struct_proxy(kind)(context, builder)
     span.data, span.size = builder.bitcast(data, span.data.type), size
@@ -212,9 +218,7 @@ def _unbox_span(kind: SpanType, value: Any, unboxer: Any) -> Any:
     builder, api = unboxer.builder, unboxer.pyapi
     view = api.alloca_buffer()
     flags = ir.IntType(32)(0)  # PyBUF_SIMPLE: contiguous, or an error
-    signature = ir.FunctionType(flags.type, [value.type, view.type, flags.type])
-    get_buffer = cgutils.get_or_insert_function(builder.module, signature, "PyObject_GetBuffer")
-    failed = cgutils.is_not_null(builder, builder.call(get_buffer, [value, view, flags]))
+    failed = cgutils.is_not_null(builder, call_external(builder, "PyObject_GetBuffer", flags.type, value, view, flags))
     # A Py_buffer starts with the data pointer, the owner and the length in bytes.
     data, length = builder.load(_header_word(builder, view, 0)), builder.load(_header_word(builder, view, 2))
     size = builder.sdiv(length, WORD(kind.element.bitwidth // 8))
@@ -225,7 +229,13 @@ def _unbox_span(kind: SpanType, value: Any, unboxer: Any) -> Any:
 @unbox(StructType)
 def _unbox_struct(_: StructType, value: Any, unboxer: Any) -> Any:
     builder, api = unboxer.builder, unboxer.pyapi
-    address = api.object_getattr_string(value, "address")
+    # Making the attribute's name anew would be a third of a short call's cost.
+    name = cgutils.add_global_variable(builder.module, api.pyobj, builder.module.get_unique_name("address_name"))
+    name.linkage, name.initializer = "internal", api.pyobj(None)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(name))):
+        text = unboxer.context.insert_const_string(builder.module, "address")
+        builder.store(call_external(builder, "PyUnicode_InternFromString", api.pyobj, text), name)
+    address = api.object_getattr(value, builder.load(name))
     pointer = api.long_as_voidptr(address)
     api.decref(address)
     return NativeValue(pointer, is_error=cgutils.is_null(builder, pointer))

@@ -48,11 +48,15 @@ def _search(table: MergeTable, pair: int) -> tuple[int, int]:
 def find_merge(table: MergeTable, pair: int) -> tuple[int, int]:
     """The priority of merging a pair, or NO_MERGE, and the token that it makes."""
     bucket, found = _search(table, pair)
-    merge = table.entries[bucket + (lowest_bit(found) & BUCKET - 1)] & NO_MERGE
+    return outcome_of(table, choose(found, table.entries[bucket + (lowest_bit(found) & BUCKET - 1)], -1) & NO_MERGE)
+
+
+@inline
+def outcome_of(table: MergeTable, merge: int) -> tuple[int, int]:
     if not len(table.outcomes):
-        return choose(found, merge, NO_MERGE), merge
-    outcome = table.outcomes[choose(found, merge, 0)]
-    return choose(found, outcome >> 32, NO_MERGE), outcome & 0xFFFF_FFFF
+        return merge, merge
+    outcome = table.outcomes[choose(merge == NO_MERGE, 0, merge)]
+    return choose(merge == NO_MERGE, NO_MERGE, outcome >> 32), outcome & 0xFFFF_FFFF
 
 
 @entry

@@ -6,7 +6,7 @@
 from tokpin_core.kernels.characters import fitting_end, keep_padded, substitute
 from tokpin_core.kernels.jit import entry
 from tokpin_core.kernels.memory import U8, Struct
-from tokpin_core.kernels.split import MARGIN, Splitter, _settle, is_dropped, split
+from tokpin_core.kernels.split import MARGIN, Splitter, is_dropped, split
 from tokpin_core.kernels.text import MARKER_LEAD, MARKER_SIZE, Text
 
 
@@ -23,7 +23,7 @@ def replace_matches(replacer: Replacer, source: Text, target: Text) -> int:
     splitter.state = source.state ^ splitter.tables.start
     count = split(splitter, source.data, source.size)
     # The text after the last cut need not wait for the next match, if it is certain not to be part of one.
-    settled, _ = _settle(splitter, source.data, source.size)
+    settled = splitter.settled
     splitter.cuts[count + 1] = settled
     count += splitter.cuts[count] < settled and not is_dropped(splitter, splitter.cuts[count])
     for piece in range(count):

@@ -30,12 +30,14 @@ CONTINUATION = 0x80
 MARKER_SYMBOL = CONTINUATION + 1
 
 LANES = 8
-STRETCH = 64
-TILE = LANES * STRETCH
-OVERLAP = 6
+LONG_STRETCH, SHORT_STRETCH = 64, 16
+TILE = LANES * SHORT_STRETCH
+OVERLAP = 4
 """How far a lane runs on into the next stretch, by when a guess is nearly always forgotten."""
 MARGIN = 16
 """Cells before position 0 in the scratch arrays, for the backward pass to run on into."""
+
+Cells = U8 | U16
 
 
 class SplitTables(Struct):
@@ -61,6 +63,8 @@ class Splitter(Struct):
     places: U8
     candidates: U16
     cuts: I32
+    settled: int = 0
+    """After `split`, how many bytes are known to be kept or dropped."""
     state: int
     """The forward state before the text's first byte; after `split`, the one before its last cut."""
 
@@ -71,7 +75,7 @@ def split(splitter: Splitter, text: U8, size: int) -> int:
 
     Returns their number. The next call must start with the text from the last cut on.
     """
-    splitter.cuts[0] = 0
+    splitter.cuts[0] = splitter.settled = 0
     if size == 0:
         return 0
     tables = splitter.tables
@@ -80,6 +84,7 @@ def split(splitter: Splitter, text: U8, size: int) -> int:
     _scan(tables.backward, splitter.symbols, splitter.outlooks, MARGIN + tiled - 1, tiled, -1, 0, 0)
     _scan(tables.forward, splitter.outlooks, splitter.places, MARGIN, tiled, 1, splitter.state, tables.start)
     settled, cut_there = _settle(splitter, text, size)
+    splitter.settled = settled
     count = _list_cuts(splitter, text, settled)
     splitter.cuts[count + 1] = settled
     count += cut_there
@@ -122,29 +127,40 @@ def _classify(tables: SplitTables, text: U8, size: int, symbols: U8) -> None:
 
 @inline
 def _scan(
-    table: U8 | U16, symbols: U8 | U16, states: U8 | U16, first: int, count: int, step: int, state: int, guess: int
+    table: Cells, symbols: Cells, states: Cells, origin: int, count: int, step: int, state: int, guess: int
 ) -> None:
-    """Runs an automaton from `state` over `count` symbols, from index `first` in the direction of `step`."""
+    """Runs an automaton from `state` over `count` symbols, from index `origin` in the direction of `step`."""
+    while count:
+        if count >= LANES * LONG_STRETCH:
+            done = _scan_tile(table, symbols, states, origin, LONG_STRETCH, step, state, guess)
+        else:
+            done = _scan_tile(table, symbols, states, origin, SHORT_STRETCH, step, state, guess)
+        origin, count = origin + step * done, count - done
+        state = states[origin - step]
+
+
+@inline
+def _scan_tile(
+    table: Cells, symbols: Cells, states: Cells, origin: int, stretch: int, step: int, state: int, guess: int
+) -> int:
     lanes = registers(LANES)
-    for tile in range(count // TILE):
-        origin = first + step * tile * TILE
+    for lane in range(LANES):
+        lanes[lane] = guess if lane else state
+    for moved in range(stretch + OVERLAP):
         for lane in range(LANES):
-            lanes[lane] = guess if lane else state
-        for moved in range(STRETCH + OVERLAP):
-            for lane in range(LANES):
-                at = origin + step * (moved + lane * STRETCH)
-                lanes[lane] = states[at] = table[lanes[lane] + symbols[at]]
-        for lane in range(1, LANES):
-            moved = lane * STRETCH + OVERLAP
-            state = states[origin + step * (moved - 1)]
-            while moved < TILE:
-                at = origin + step * moved
-                state = table[state + symbols[at]]
-                if state == states[at]:
-                    break
-                states[at] = state
-                moved += 1
-        state = states[origin + step * (TILE - 1)]
+            at = origin + step * (moved + lane * stretch)
+            lanes[lane] = states[at] = table[lanes[lane] + symbols[at]]
+    for lane in range(1, LANES):
+        moved = lane * stretch + OVERLAP
+        state = states[origin + step * (moved - 1)]
+        while moved < LANES * stretch:
+            at = origin + step * moved
+            state = table[state + symbols[at]]
+            if state == states[at]:
+                break
+            states[at] = state
+            moved += 1
+    return LANES * stretch
 
 
 @inline

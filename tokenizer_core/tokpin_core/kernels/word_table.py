@@ -13,19 +13,16 @@ model said of the same bytes, so losing one costs time and nothing else. A table
 Each pass over a block does one thing to every word with no hard-to-predict branch, so memory waits overlap.
 """
 
-from tokpin_core.kernels.hashing import GOLDEN, hash_bytes, same_bytes, slot_of
+from tokpin_core.kernels.hashing import hash_bytes, same_bytes, slot_of
 from tokpin_core.kernels.intrinsics import (
     Vector,
+    add_pairs,
     copy,
     load_vector,
-    load_word,
     prefetch,
     reinterpret,
-    shift_right,
     store_vector,
     where,
-    wrapping_add,
-    wrapping_multiply,
 )
 from tokpin_core.kernels.jit import Closure, inline, invoke, kernel
 from tokpin_core.kernels.memory import I32, U8, U32, Struct
@@ -47,7 +44,9 @@ RECENT = 1024
 MARKER = -1
 """In `answers`. Below it, `~1 - k` stands for miss k."""
 
-_MULTIPLIERS = (GOLDEN, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
+STAGED = 64
+HASHED = 8 * KEY
+"""Keys are set out STAGED at a time, and hashed eight to a vector."""
 
 
 class WordTable(Struct):
@@ -68,8 +67,15 @@ class Lookup(Struct):
     word_prefix: U8
     fillers: U8
     """KEY_BYTES zeros, then as many 0xFF."""
+    multipliers: U32
+    """An odd number for each lane of a key, repeated for eight keys."""
+    staged: U32
     answers: I32
     """By word: its slot, MARKER or its miss."""
+    filler_starts: I32
+    """By word."""
+    homes: I32
+    """By miss."""
     doubts: I32
     """The words that are not in their first slot, and later the word of each miss."""
     recent: I32
@@ -84,17 +90,20 @@ def look_up(lookup: Lookup, block: Block) -> None:
     """Fills `block.ids`, `block.id_ends` and `lookup.text_ends`."""
     slots, answers, doubts = lookup.table.slots, lookup.answers, lookup.doubts
     count = block.count
-    for word in range(count):
-        answers[word] = slot = _short_home(lookup, block, word)
-        prefetch(slots, slot)
+    for word in range(0, count, 16):
+        unfilled = (load_vector(block.starts, word, 16) + KEY_BYTES) - load_vector(block.ends, word, 16)
+        store_vector(lookup.filler_starts, word, where(unfilled < 0, 0, unfilled))
+    for first in range(0, count, STAGED):
+        _find_homes(lookup, block, first, min(STAGED, count - first))
     doubted = 0
     for word in range(count):
         doubts[doubted] = word
         doubted += _differs(slots, answers[word], _short_key(lookup, block, word))
     for doubt in range(doubted):
         word = doubts[doubt]
-        if block.ends[word] - block.starts[word] >= KEY_BYTES:
-            answers[word] = _home(lookup, block, word)
+        if not lookup.filler_starts[word]:
+            hashed = hash_bytes(block.text, block.starts[word], block.ends[word])
+            answers[word] = slot_of(hashed, lookup.table.slot_bits) * SLOT
             prefetch(slots, answers[word])
         prefetch(slots, answers[word] ^ SLOT)
     lookup.misses.count = lookup.text_count = 0
@@ -110,9 +119,8 @@ def look_up(lookup: Lookup, block: Block) -> None:
 @inline
 def _short_key(lookup: Lookup, block: Block, word: int) -> Vector:
     """A long word gets no filler here, and so a key that no slot has."""
-    start = block.starts[word]
-    size = min(block.ends[word] - start, KEY_BYTES)
-    return load_vector(block.text, start, KEY_BYTES) | load_vector(lookup.fillers, KEY_BYTES - size, KEY_BYTES)
+    filler = load_vector(lookup.fillers, lookup.filler_starts[word], KEY_BYTES)
+    return load_vector(block.text, block.starts[word], KEY_BYTES) | filler
 
 
 @inline
@@ -121,32 +129,23 @@ def _differs(slots: U32, slot: int, key: Vector) -> bool:
 
 
 @inline
-def _short_home(lookup: Lookup, block: Block, word: int) -> int:
-    start = block.starts[word]
-    filler = KEY_BYTES - min(block.ends[word] - start, KEY_BYTES)
-    mixed = 0
-    for part in range(3):
-        bytes_ = load_word(block.text, start + 8 * part) | load_word(lookup.fillers, filler + 8 * part)
-        mixed = wrapping_add(mixed, wrapping_multiply(bytes_, _MULTIPLIERS[part]))
-    return shift_right(mixed, 64 - lookup.table.slot_bits) * SLOT
-
-
-@inline
-def _home(lookup: Lookup, block: Block, word: int) -> int:
-    start, end = block.starts[word], block.ends[word]
-    if end - start < KEY_BYTES:
-        return _short_home(lookup, block, word)
-    return slot_of(hash_bytes(block.text, start, end), lookup.table.slot_bits) * SLOT
+def _find_homes(lookup: Lookup, block: Block, first: int, count: int) -> None:
+    """A key's hash is the sum of its lanes, each times a multiplier."""
+    for index in range(count):
+        store_vector(lookup.staged, index * KEY, _short_key(lookup, block, first + index))
+    multipliers, shift = load_vector(lookup.multipliers, 0, HASHED), 32 - lookup.table.slot_bits
+    for index in range(0, count, 8):
+        hashes = add_pairs(add_pairs(add_pairs(load_vector(lookup.staged, index * KEY, HASHED) * multipliers)))
+        store_vector(lookup.answers, first + index, (hashes >> shift) * SLOT)
+    for index in range(count):
+        prefetch(lookup.table.slots, lookup.answers[first + index])
 
 
 @inline
 def _key(lookup: Lookup, block: Block, word: int) -> Vector:
     """A long word's key ends in 0xFE, which no short one does."""
-    return where(
-        1 << KEY_BYTES - 1 if block.ends[word] - block.starts[word] >= KEY_BYTES else 0,
-        0xFE,
-        _short_key(lookup, block, word),
-    )
+    last_lane = 0 if lookup.filler_starts[word] else 1 << KEY_BYTES - 1
+    return where(last_lane, 0xFE, _short_key(lookup, block, word))
 
 
 @inline
@@ -165,7 +164,7 @@ def _look_further(lookup: Lookup, block: Block, word: int) -> int:
     miss = lookup.recent[recent]
     if miss >= misses.count or not _same_word(block, lookup.doubts[miss], start, size):
         miss = lookup.recent[recent] = misses.count
-        lookup.doubts[miss] = word
+        lookup.doubts[miss], lookup.homes[miss] = word, home
         _add_miss(misses, lookup.word_prefix, block.text, start, size)
     return ~1 - miss
 
@@ -238,7 +237,7 @@ def _remember(lookup: Lookup, block: Block, word: int, miss: int) -> None:
     ):
         _forget_spilled(table)
     key = _key(lookup, block, word)
-    slot = _home(lookup, block, word)
+    slot = lookup.homes[miss]
     if slots[slot + SIZE] != EMPTY and slots[(slot ^ SLOT) + SIZE] == EMPTY:
         slot ^= SLOT
     store_vector(slots, slot, key)

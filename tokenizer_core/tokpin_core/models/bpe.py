@@ -5,20 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tokpin_core.errors import InvalidSourceError, UnsupportedError
-from tokpin_core.kernels import merge_table
-from tokpin_core.kernels.bpe import ABSENT, GROUP, ROW, BpeTables, Merger, WholeWords, encode_words, index_whole_words
+from tokpin_core.errors import UnsupportedError
+from tokpin_core.kernels.bpe import CELLS, LONG, BpeTables, Merger, encode_words
 from tokpin_core.kernels.bpe_long import FAN, Chain
 from tokpin_core.kernels.jit import Closure
 from tokpin_core.kernels.memory import I32, I64, aligned
 from tokpin_core.kernels.merge_table import MergeTable, add_merges
+from tokpin_core.kernels.whole_words import ABSENT, WholeWords, index_whole_words
 from tokpin_core.kernels.words import Misses
+from tokpin_core.models import merge_tables
 from tokpin_core.models.compiled import CompiledModel
 from tokpin_core.models.joints import cuts_before_spaces, edge_pairs, inner_pairs, joints_between
 from tokpin_core.models.packing import end_to_end
 from tokpin_core.spec import Bpe, Spec
-
-_FIRST_MERGES = 12_000
 
 
 def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
@@ -30,10 +29,14 @@ def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
     symbols = _symbols(model, vocabulary, lengths, b"")
     last_symbols = _symbols(model, vocabulary, lengths, model.end_of_word.encode()) if model.end_of_word else symbols
 
+    every_byte = model.alphabet == "bytes" and not model.end_of_word and ABSENT not in symbols
+
     def tables_with(merges: MergeTable, whole_words: Sequence[int] = ()) -> BpeTables:
+        first = merge_tables.first_merges(merges)
         return BpeTables(
             merges=merges,
-            first_merges=_first_merges(merges),
+            first_merges=first,
+            byte_merges=merge_tables.byte_merges(first, symbols) if every_byte else symbols[:0],
             whole_words=_whole_words(vocabulary, whole_words),
             symbols=symbols,
             last_symbols=last_symbols,
@@ -45,11 +48,12 @@ def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
 
     if model.merges is None:
         _check_alphabet(model, vocabulary, symbols)
-        tables = tables_with(_merge_table(len(vocabulary), _outcomes_by_score(model)))
-        pairs, reached = _derive_merges(tables, vocabulary, lengths)
+        tables = tables_with(
+            merge_tables.empty_table(len(vocabulary), merge_tables.outcomes_by_score(model.scores or ()))
+        )
+        reached = _derive_merges(tables, vocabulary, lengths)
     else:
-        merges, pairs = _listed_merges(model.merges, vocabulary)
-        tables = tables_with(merges)
+        tables = tables_with(merge_tables.listed_merges(model.merges, vocabulary))
         reached = _encodes_to_itself(tables, vocabulary) if model.whole_words else lengths > 0
     whole = np.flatnonzero(~reached & (lengths > 0)).tolist() if model.whole_words else []
     tables = tables_with(tables.merges, whole)
@@ -57,13 +61,13 @@ def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
     def solver(capacity: int) -> Closure:
         return encode_words.bind(_new_merger(tables, capacity))
 
-    lossless = model.byte_fallback or (model.alphabet == "bytes" and ABSENT not in symbols)
-    longest = int(lengths.max(initial=1)) if lossless else 0
+    longest = int(lengths.max(initial=1)) if model.byte_fallback or every_byte else 0
     if not _may_cut_words(spec, model, symbols):
         return CompiledModel(solver, longest_token=longest)
     whole_tokens = [vocabulary[token] for token in whole]
-    wide = np.array([b"\xe0" <= token < b"\xf0" for token in vocabulary])[pairs[:, 1]]
-    joined = [(vocabulary[left], vocabulary[right]) for left, right in pairs[wide].tolist()]
+    lefts, rights, _ = merge_tables.contents(tables.merges)
+    wide = np.array([b"\xe0" <= token < b"\xf0" for token in vocabulary])[rights]
+    joined = [(vocabulary[left], vocabulary[right]) for left, right in np.column_stack([lefts, rights])[wide].tolist()]
     return CompiledModel(
         solver,
         splits=cuts_before_spaces(vocabulary) if model.alphabet == "characters" and not whole else (),
@@ -107,60 +111,16 @@ def _check_alphabet(model: Bpe, vocabulary: Sequence[bytes], symbols: I32) -> No
         )
 
 
-def _merge_table(size: int, outcomes: I64) -> MergeTable:
-    bucket_bits = max(1, (2 * size // merge_table.BUCKET).bit_length())
-    entries = aligned(merge_table.BUCKET << bucket_bits, np.int64)
-    entries.fill(merge_table.EMPTY)
-    return MergeTable(entries=entries, bucket_bits=bucket_bits, outcomes=outcomes)
-
-
-def _first_merges(table: MergeTable) -> MergeTable:
-    entries = table.entries[table.entries != merge_table.EMPTY]
-    merges = entries & merge_table.NO_MERGE
-    priorities = table.outcomes[merges] >> 32 if len(table.outcomes) else merges
-    if len(entries) > _FIRST_MERGES:
-        entries = entries[priorities < np.partition(priorities, _FIRST_MERGES)[_FIRST_MERGES]]
-    first = _merge_table(len(entries), table.outcomes)
-    lefts, rights = np.divmod(entries.view(np.uint64) >> merge_table.MERGE_BITS, 1 << merge_table.ID_BITS)
-    add_merges(first, lefts.astype(np.int64), rights.astype(np.int64), entries & merge_table.NO_MERGE)
-    return first
-
-
-def _outcomes_by_score(model: Bpe) -> I64:
-    priorities = np.unique(-np.array(model.scores or ()), return_inverse=True)[1].astype(np.int64)
-    return priorities << 32 | np.arange(len(priorities))
-
-
-def _listed_merges(listed: Sequence[tuple[int, int]], vocabulary: Sequence[bytes]) -> tuple[MergeTable, I64]:
-    """The table, and its pairs. A merge that would make a token that the model may not match is left out."""
-    ids = {token: index for index, token in enumerate(vocabulary)}
-    rows = [
-        (left, right, ids.get(vocabulary[left] + vocabulary[right], ABSENT))
-        for left, right in listed
-        if vocabulary[left] and vocabulary[right]
-    ]
-    merges = np.array(rows, np.int64).reshape(-1, 3)
-    lefts, rights, made = merges[merges[:, 2] != ABSENT].T.copy()
-    if len(made) >= merge_table.NO_MERGE:
-        raise InvalidSourceError(f"a tokenizer may have at most {merge_table.NO_MERGE - 1:,} merges")
-    numbers = np.arange(len(made))
-    in_order = bool((np.diff(made) > 0).all())
-    table = _merge_table(len(made), numbers[:0] if in_order else numbers << 32 | made)
-    add_merges(table, lefts, rights, made if in_order else numbers)
-    return table, np.column_stack([lefts, rights])
-
-
-def _derive_merges(tables: BpeTables, vocabulary: Sequence[bytes], lengths: I64) -> tuple[I64, NDArray[np.bool_]]:
+def _derive_merges(tables: BpeTables, vocabulary: Sequence[bytes], lengths: I64) -> NDArray[np.bool_]:
     """Fills the table for a model in which any two tokens that spell a third merge.
 
     Merges inside a token do not depend on what surrounds it, so only one pair ever makes it: the last that is left
     when its own bytes are merged. That takes only shorter tokens, so tokens are done by length.
-    Returns the pairs, and whether merging reaches each token.
+    Returns whether merging reaches each token.
     """
     order = np.argsort(lengths, kind="stable")
     reached = np.zeros(len(vocabulary), np.bool_)
     merger = _new_merger(tables, int(lengths.max(initial=0)))
-    pairs = [np.empty((0, 2), np.int64)]
     for tokens in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
         words = _as_words([vocabulary[token] for token in tokens.tolist()])
         encode_words(merger, words)
@@ -168,8 +128,7 @@ def _derive_merges(tables: BpeTables, vocabulary: Sequence[bytes], lengths: I64)
         starts = words.bounds[:-1][words.sizes == 2]
         lefts, rights = words.ids[starts].astype(np.int64), words.ids[starts + 1].astype(np.int64)
         add_merges(tables.merges, lefts, rights, tokens[words.sizes == 2])
-        pairs.append(np.column_stack([lefts, rights]))
-    return np.concatenate(pairs), reached
+    return reached
 
 
 def _encodes_to_itself(tables: BpeTables, vocabulary: Sequence[bytes]) -> NDArray[np.bool_]:
@@ -203,13 +162,13 @@ def _new_merger(tables: BpeTables, capacity: int) -> Merger:
     return Merger(
         tables=tables,
         chain=chain,
-        misses=np.empty(GROUP, np.int32),
-        starts=np.empty(GROUP, np.int32),
-        alive=np.empty(GROUP, np.int64),
-        active=np.empty(GROUP, np.int32),
-        best=np.empty(GROUP, np.int32),
-        offers=aligned(GROUP * ROW, np.uint32),
-        merged=aligned(GROUP * ROW, np.int32),
-        pairs=np.empty(GROUP * ROW, np.int64),
-        cells=np.empty(GROUP * ROW, np.int32),
+        misses=np.empty(CELLS, np.int32),
+        starts=np.empty(CELLS, np.int32),
+        alive=np.empty(CELLS, np.int64),
+        active=np.empty(CELLS, np.int32),
+        best=np.empty(CELLS, np.int32),
+        offers=aligned(CELLS + LONG, np.uint32),
+        merged=aligned(CELLS + LONG, np.int32),
+        pairs=np.empty(CELLS, np.int64),
+        cells=np.empty(CELLS, np.int32),
     )
