@@ -16,7 +16,7 @@ import msgspec
 from tokpin_core.errors import InvalidSourceError, LimitExceededError, UnsupportedError
 from tokpin_core.normalizers.spec import Normalizer
 from tokpin_core.spec import Model, Spec
-from tokpin_core.validation import validate
+from tokpin_core.validation import MAX_ADDED_TOKENS, check_json_size, check_limit, validate
 
 FORMAT_KEY = "$tokpin"  # sorts before every field, so it opens the file
 FORMAT_VERSION = 1
@@ -37,6 +37,7 @@ def dump(spec: Spec) -> bytes:
 def parse(data: bytes) -> Spec:
     """The spec in an artifact, checked well enough for kernels to trust it."""
     _check_size(data)
+    check_json_size(data)
     try:
         fields = msgspec.json.decode(data, type=_Fields)
     except (ValueError, RecursionError) as error:
@@ -103,6 +104,7 @@ def _from_json(raw: msgspec.Raw, hint: Any, where: str) -> Any:
         return None if fields is None else _build(_choose(classes, fields, where), fields, where)
     if typing.get_origin(hint) is tuple and _classes(item_hint := typing.get_args(hint)[0]):
         items = _from_json(raw, list[msgspec.Raw], where)
+        check_limit(len(items), MAX_ADDED_TOKENS, f"number of entries at {where}")
         return tuple(_from_json(item, item_hint, f"{where}[{index}]") for index, item in enumerate(items))
     try:
         return msgspec.json.decode(raw, type=hint)

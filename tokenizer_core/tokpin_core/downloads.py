@@ -65,8 +65,8 @@ def hub_folder(source: str, main_files: Sequence[str], other_files: Sequence[str
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     repository, _, revision = source.removeprefix("hf:").partition("@")
-    disable_progress_bars("huggingface_hub.snapshot_download")  # three bars, drawn even when all is cached
-    with _hub_failures(source):
+    # It draws three bars a call, also into logs and when everything is cached.
+    with _hub_failures(source), disable_progress_bars():
         commit: str | None = revision
         if not re.fullmatch("[0-9a-f]{40}", revision):
             # Asked of the hub itself: a download by branch name falls back to a stale cache without a word.

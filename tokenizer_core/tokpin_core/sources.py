@@ -16,6 +16,7 @@ from tokpin_core.errors import (
     InvalidSourceError,
     NotFoundError,
     PinMismatchError,
+    UnavailableError,
 )
 from tokpin_core.formats import companions
 from tokpin_core.spec import Spec
@@ -61,7 +62,7 @@ def read_source(
         )
     file = _main_file(path) if path.is_dir() else path
     spec = _read_file(file, pattern, special_tokens)
-    return Source(spec, catalog.name_of(artifact.digest_of(artifact.dump(spec))) or _name_of_file(file))
+    return Source(spec, catalog.name_of(_digest(spec)) or _name_of_file(file))
 
 
 def import_source(
@@ -97,7 +98,7 @@ def load(source_or_ref: SourceName, *, store: Store | SourceName | None = None) 
     if isinstance(found := _find(source_or_ref, store), Version):
         return store.open(found)
     spec = read_source(found).spec
-    return Tokenizer(spec, artifact.digest_of(artifact.dump(spec)))
+    return Tokenizer(spec, _digest(spec))
 
 
 def _find(text: SourceName, store: Store) -> Version | SourceName:
@@ -127,6 +128,10 @@ def _find(text: SourceName, store: Store) -> Version | SourceName:
         raise
 
 
+def _digest(spec: Spec) -> str:
+    return artifact.digest_of(artifact.dump(spec))
+
+
 def _is_hub(source: SourceName) -> bool:
     return isinstance(source, str) and source.startswith("hf:")
 
@@ -141,7 +146,10 @@ def _catalog_name(source: SourceName) -> str | None:
 def _read_catalog(name: str, progress: downloads.Progress | None) -> Spec:
     entry = catalog.entries()[name]
     if entry.source is not None:
-        return read_source(entry.source).spec
+        spec = read_source(entry.source).spec
+        if _digest(spec) != entry.digest:
+            raise UnavailableError(f"The files of {entry.source} are not the published ones. Clear its cached copy.")
+        return spec
     if entry.url is None or entry.sha256 is None:
         raise NotFoundError(
             f"{name} is not in the store, and its licence keeps tokpin from downloading it. "

@@ -68,7 +68,7 @@ class Store:
         default = os.environ.get("TOKPIN_STORE") or platformdirs.user_data_path("tokpin") / "store"
         self.location = os.fspath(location or default)
         self._objects = Objects(self.location)
-        self._records: dict[tuple[str, int], _Record] = {}  # they never change, so each is read once
+        self._records: dict[tuple[str, int], _Record] = {}  # spares a listing one read for each version
 
     def add(self, spec: Spec, name: str, *, source: str | None = None) -> Version:
         """Stores a spec as the next version of `name`, unless it is the latest already.
@@ -104,7 +104,7 @@ class Store:
         number = numbers[-1] if reference.version is None else reference.version
         if number not in numbers:
             raise NotFoundError(f"{name} has no version {number}. Its latest is {numbers[-1]}.")
-        if (record := self._record(name, number)) is None:
+        if (record := self._read_record(name, number)) is None:
             raise _damaged(f"The record of {name}:{number}")
         return Version(name, number, record.digest)
 
@@ -140,7 +140,7 @@ class Store:
 
     def _append(self, name: str, record: _Record) -> Version:
         number = max((number for _, number in self._list(f"names/{name}")), default=0)
-        while number == 0 or (latest := self._record(name, number)) is None or latest.digest != record.digest:
+        while number == 0 or (latest := self._read_record(name, number)) is None or latest.digest != record.digest:
             number += 1
             if self._objects.create(_record_key(name, number), msgspec.json.encode(record) + b"\n"):
                 break
@@ -159,17 +159,17 @@ class Store:
         return sorted((match[1], int(match[2])) for match in matches if match)
 
     def _readable(self, numbered: list[tuple[str, int]]) -> list[Version]:
-        return [Version(*each, record.digest) for each in numbered if (record := self._record(*each))]
+        records = ((each, self._records.get(each) or self._read_record(*each)) for each in numbered)
+        return [Version(*each, record.digest) for each, record in records if record]
 
-    def _record(self, name: str, number: int) -> _Record | None:
-        if (name, number) not in self._records:
-            data = self._objects.read(_record_key(name, number)) or b""
-            try:
-                self._records[name, number] = msgspec.json.decode(data, type=_Record)
-            except ValueError:
-                _log.warning("The record of %s:%d is damaged.", name, number)
-                return None
-        return self._records[name, number]
+    def _read_record(self, name: str, number: int) -> _Record | None:
+        try:
+            record = msgspec.json.decode(self._objects.read(_record_key(name, number)) or b"", type=_Record)
+        except ValueError:
+            _log.warning("The record of %s:%d is damaged.", name, number)
+            return None
+        self._records[name, number] = record
+        return record
 
 
 def _compile(spec: Spec, digest: str) -> "Tokenizer":

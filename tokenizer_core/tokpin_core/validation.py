@@ -14,6 +14,8 @@ from tokpin_core.spec import Bpe, Chat, Spec, Unigram, WordPiece
 
 MAX_TOKEN_BYTES = 4096
 MAX_ADDED_TOKENS = 200_000
+MAX_JSON_VALUES = 4 * MAX_ID
+"""In one file: enough for the largest vocabulary with its merges."""
 MAX_STEPS = 64
 """Normalizers, rewrites or splits, each; also the IDs before or after a text."""
 MAX_MARK_BYTES = 256
@@ -42,8 +44,13 @@ def validate(spec: Spec) -> None:
 def check_id_range(ids: Collection[int]) -> int:
     """The size of a vocabulary with these IDs. Importers call it before they allocate one."""
     _require(min(ids, default=0) >= 0, "it has a negative ID")
-    _limit(max(ids, default=0), MAX_ID, "highest ID")
+    check_limit(max(ids, default=0), MAX_ID, "highest ID")
     return max(ids, default=-1) + 1
+
+
+def check_json_size(data: bytes) -> None:
+    """Bounds what a parser allocates, which for a file of tiny values is many times its size."""
+    check_limit(data.count(b","), MAX_JSON_VALUES, "number of JSON values")
 
 
 def _require(condition: bool, problem: str) -> None:
@@ -51,7 +58,7 @@ def _require(condition: bool, problem: str) -> None:
         raise InvalidSourceError(f"The tokenizer is malformed: {problem}. Save or download its file again.")
 
 
-def _limit(value: int, limit: int, what: str) -> None:
+def check_limit(value: int, limit: int, what: str) -> None:
     if value > limit:
         raise LimitExceededError(f"The tokenizer's {what} is {value:,}; the limit is {limit:,}.")
 
@@ -67,10 +74,10 @@ def _check_distinct(items: Sequence[object], what: str) -> None:
 
 
 def _check_vocabulary(spec: Spec) -> None:
-    _limit(len(spec.vocabulary) - 1, MAX_ID, "highest ID")
+    check_limit(len(spec.vocabulary) - 1, MAX_ID, "highest ID")
     tokens = list(filter(None, spec.vocabulary))
     _require(bool(tokens), "its vocabulary is empty")
-    _limit(max(map(len, tokens)), MAX_TOKEN_BYTES, "longest token in bytes")
+    check_limit(max(map(len, tokens)), MAX_TOKEN_BYTES, "longest token in bytes")
     _check_distinct(tokens, "token")
     if not (isinstance(spec.model, Bpe) and spec.model.alphabet == "bytes"):
         try:
@@ -80,17 +87,17 @@ def _check_vocabulary(spec: Spec) -> None:
 
 
 def _check_added_tokens(spec: Spec) -> None:
-    _limit(len(spec.added_tokens), MAX_ADDED_TOKENS, "number of added tokens")
+    check_limit(len(spec.added_tokens), MAX_ADDED_TOKENS, "number of added tokens")
     contents = [token.content for token in spec.added_tokens]
     _require(all(contents), "an added token is empty")
-    _limit(max((len(each.encode()) for each in contents), default=0), MAX_TOKEN_BYTES, "longest added token in bytes")
+    check_limit(max((len(each.encode()) for each in contents), default=0), MAX_TOKEN_BYTES, "longest added token in bytes")
     _check_distinct(contents, "added token")
     _check_ids(spec, [token.id for token in spec.added_tokens], "the added tokens")
 
 
 def _check_steps(spec: Spec) -> None:
     for name in ("normalizers", "rewrites", "splits", "bos", "eos"):
-        _limit(len(getattr(spec, name)), MAX_STEPS, f"number of entries in `{name}`")
+        check_limit(len(getattr(spec, name)), MAX_STEPS, f"number of entries in `{name}`")
     marks = [spec.word_prefix, spec.decoder.marker, *(text for _, text in spec.decoder.surfaces)]
     for step in spec.normalizers + spec.rewrites:
         if isinstance(step, Replace):
@@ -102,7 +109,7 @@ def _check_steps(spec: Spec) -> None:
         marks.append(spec.model.end_of_word)
     elif isinstance(spec.model, WordPiece):
         marks.append(spec.model.continuation)
-    _limit(max(len(mark.encode()) for mark in marks), MAX_MARK_BYTES, "longest prefix, suffix or replacement in bytes")
+    check_limit(max(len(mark.encode()) for mark in marks), MAX_MARK_BYTES, "longest prefix, suffix or replacement in bytes")
 
 
 def _check_model(spec: Spec) -> None:
@@ -124,7 +131,7 @@ def _check_model(spec: Spec) -> None:
 
 
 def _check_merges(spec: Spec, merges: tuple[tuple[int, int], ...]) -> None:
-    _limit(len(merges), MAX_ID, "number of merges")
+    check_limit(len(merges), MAX_ID, "number of merges")
     _check_ids(spec, list(itertools.chain.from_iterable(merges)), "the merges")
     _check_distinct(merges, "merge")
     vocabulary, tokens = spec.vocabulary, set(spec.vocabulary)
@@ -142,4 +149,4 @@ def _check_chat(chat: Chat) -> None:
 
 def check_templates_size(named_texts: Collection[tuple[str, str]]) -> None:
     size = sum(len(name.encode()) + len(text.encode()) for name, text in named_texts)
-    _limit(size, MAX_TEMPLATES_BYTES, "size of chat templates in bytes")
+    check_limit(size, MAX_TEMPLATES_BYTES, "size of chat templates in bytes")

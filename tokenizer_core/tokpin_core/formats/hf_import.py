@@ -7,6 +7,7 @@ from tokpin_core.formats import byte_level, hf_steps, vocabulary
 from tokpin_core.formats.hf_pre_tokenizers import lower_pre_tokenizer
 from tokpin_core.formats.reading import Json, field, malformed, unsupported
 from tokpin_core.spec import AddedToken, Bpe, Model, Spec, Unigram, WordPiece
+from tokpin_core.validation import MAX_ADDED_TOKENS, check_limit
 
 BYTE_PIECES = tuple(f"<0x{byte:02X}>" for byte in range(256))
 
@@ -51,7 +52,9 @@ def added_token(entry: Json, id: int) -> AddedToken:
 def _added_tokens(document: Json, ids: Mapping[str, int], next_id: int) -> list[AddedToken]:
     """tokenizers ignores the IDs written here: a token has its ID in the model, or else the next free one."""
     tokens: dict[str, AddedToken] = {}
-    for entry in field(document, "added_tokens", list[Json], []):
+    entries = field(document, "added_tokens", list[Json], [])
+    check_limit(len(entries), MAX_ADDED_TOKENS, "number of added tokens")
+    for entry in entries:
         if content := field(entry, "content", str):
             id = tokens[content].id if content in tokens else ids.get(content, next_id)
             tokens[content] = added_token(entry, id)

@@ -98,7 +98,7 @@ def _metaspace(stage: Stage, step: Json, before: list[str]) -> None:
     elif scheme == "first":
         raise unsupported(f'Metaspace with prepend_scheme "first" after {" + ".join(before)}')
     else:
-        if FIXED_SPLITS.keys().isdisjoint(before):
+        if {*FIXED_SPLITS, "Metaspace"}.isdisjoint(before):
             # Spaces remain in the pieces. These two cut alike whether the spaces have been replaced or not.
             if marker != "▁" or not {"Digits", "Punctuation"}.issuperset(before):
                 raise unsupported(f"Metaspace after {' + '.join(before)}")

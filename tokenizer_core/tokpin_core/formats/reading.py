@@ -9,6 +9,8 @@ import msgspec
 
 from tokpin_core.errors import InvalidSourceError, UnsupportedError
 from tokpin_core.formats.hf_numbers import parse_float
+from tokpin_core.limits import MAX_ID
+from tokpin_core.validation import check_json_size, check_limit
 
 Json = dict[str, Any]
 _REQUIRED: Any = object()
@@ -42,6 +44,7 @@ def text_of(data: bytes) -> str:
 
 def lines_of(data: bytes) -> list[str]:
     """Not `splitlines`, which also cuts at characters that are tokens, such as U+2028."""
+    check_limit(data.count(b"\n"), MAX_ID + 1, "number of lines")
     return text_of(data).rstrip().split("\n")
 
 
@@ -55,6 +58,7 @@ def first_bytes_of_values(data: bytes) -> dict[str, bytes]:
 
 
 def _decode(data: bytes, hint: Any) -> Any:
+    check_json_size(data)
     try:
         return msgspec.json.Decoder(hint, float_hook=parse_float).decode(text_of(data))
     except (msgspec.DecodeError, RecursionError) as error:

@@ -15,6 +15,7 @@ from tokpin_core.spec import Spec
 
 _BERT_TOKENS = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
 _BERT_CLASSES = "Bert|DistilBert|Electra|MobileBert|SqueezeBert|ConvBert|LayoutLM|Lxmert|MPNet"
+_ROBERTA_TOKENS = {"<s>", "<pad>", "</s>", "<unk>", "<mask>"}
 _ROBERTA_CLASSES = "Roberta|Bart|Longformer|LED"
 
 
@@ -66,18 +67,13 @@ def read_bpe(ids: Json, config: Config, pattern: str | None, special_tokens: Map
             "Import its tokenizer.json, or give the pattern."
         )
     merges = [line.strip() for line in config.merges if line.strip() and not line.startswith("#version")]
-    unmade = _unmade(ids, merges)
-    declared = {*config.tokens().values(), *special_tokens, *(entry.get("content") for entry in config.added.values())}
-    marks = [token for token in unmade if re.fullmatch(r"<.+>|\[.+\]", token)]
-    # fairseq pads its vocabularies with "madeupword0000" and so on.
-    if lost := [token for token in unmade.difference(marks, declared) if not token.startswith("madeupword")]:
-        raise InvalidSourceError(
-            f"No merge makes {min(lost)!r:.80} or {len(lost) - 1:,} other tokens, so merges.txt is cut off or belongs "
-            "to another vocabulary. Download both again, or import the tokenizer.json."
-        )
-    is_roberta = _is_class(config, _ROBERTA_CLASSES, default=False) and {"<s>", "</s>"} <= ids.keys()
-    added = {token: {"content": token, "special": True} for token in {*marks, *config.tokens().values()} & ids.keys()}
-    added |= {content: entry for entry in config.added.values() if (content := field(entry, "content", str)) in ids}
+    listed = {entry["content"]: entry for entry in config.added.values() if entry["content"] in ids}
+    named = ids.keys() & config.tokens().values()
+    unmade = _unmade(ids, merges, {*listed, *named, *special_tokens})
+    is_roberta = _is_class(config, _ROBERTA_CLASSES, default=False) and ids.keys() >= _ROBERTA_TOKENS
+    # With no configuration, the bracketed entries that no merge makes can only be special tokens.
+    special = named or (_ROBERTA_TOKENS if is_roberta else unmade)
+    added = {token: {"content": token, "special": True} for token in special} | listed
     spec = hf_import.read(
         {
             "added_tokens": [entry for content, entry in added.items() if content not in special_tokens],
@@ -92,9 +88,16 @@ def read_bpe(ids: Json, config: Config, pattern: str | None, special_tokens: Map
     return vocabulary.with_added(spec, vocabulary.special(special_tokens))
 
 
-def _unmade(ids: Json, merges: list[str]) -> set[str]:
-    """The entries that are neither a byte nor the result of a merge."""
-    return {token for token in ids if len(token) > 1} - {merge.replace(" ", "") for merge in merges}
+def _unmade(ids: Json, merges: list[str], declared: set[str]) -> set[str]:
+    """The bracketed entries that no merge makes. Any other such entry shows that merges are missing."""
+    unmade = {token for token in ids if len(token) > 1} - {merge.replace(" ", "") for merge in merges} - declared
+    bracketed = {token for token in unmade if re.fullmatch(r"<.+>|\[.+\]", token)}
+    if lost := [token for token in unmade - bracketed if not token.startswith("madeupword")]:  # fairseq's padding
+        raise InvalidSourceError(
+            f"No merge makes {min(lost)!r:.80} ({len(lost):,} such tokens in all), so merges.txt is cut off or belongs "
+            "to another vocabulary. Download both again, or import the tokenizer.json."
+        )
+    return bracketed
 
 
 def _is_class(config: Config, names: str, *, default: bool = True) -> bool:
