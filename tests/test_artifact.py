@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -153,3 +155,13 @@ def test_bad_artifacts_are_refused(fields, error, message):
 def test_an_artifact_past_the_size_limit_is_refused_unread():
     with pytest.raises(LimitExceededError):
         artifact.parse(b"[" * (artifact.MAX_ARTIFACT_BYTES + 1))
+
+
+def test_the_manuals_examples(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKPIN_STORE", str(tmp_path))
+    page = (Path(__file__).parents[1] / "docs/artifacts.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```(python|json)\n(.*?)```", page, re.DOTALL))
+    assert artifact.dump(artifact.parse(blocks["json"].encode())) == blocks["json"].encode()
+    exec(blocks["python"], {})
+    fields = {field.name for cls in DEFAULTS for field in dataclasses.fields(cls)}
+    assert fields <= set(re.findall(r"`(\w+)`", page))

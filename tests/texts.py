@@ -65,7 +65,12 @@ def every_code_point(step=1, block=2048):
     """Texts that put each code point (or each `step`th) after and before letters, digits, spaces and itself."""
     characters = [chr(code) for code in range(0, 0x110000, step) if not 0xD800 <= code <= 0xDFFF]
     for start in range(0, len(characters), block):
-        yield "".join(f"a{c}B {c}{c}1{c}'s\n" for c in characters[start : start + block])
+        yield "".join(map(_in_context, characters[start : start + block]))
+
+
+def _in_context(c):
+    # Planes 4 to 13 are empty and 15 and 16 private: one class, which needs less context.
+    return f"a{c}B {c}{c}1{c}'s\n" if ord(c) >> 16 in (0, 1, 2, 3, 14) else f"a{c} "
 
 
 _FRAGMENTS = (

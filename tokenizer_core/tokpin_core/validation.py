@@ -90,7 +90,9 @@ def _check_added_tokens(spec: Spec) -> None:
     check_limit(len(spec.added_tokens), MAX_ADDED_TOKENS, "number of added tokens")
     contents = [token.content for token in spec.added_tokens]
     _require(all(contents), "an added token is empty")
-    check_limit(max((len(each.encode()) for each in contents), default=0), MAX_TOKEN_BYTES, "longest added token in bytes")
+    check_limit(
+        max((len(each.encode()) for each in contents), default=0), MAX_TOKEN_BYTES, "longest added token in bytes"
+    )
     _check_distinct(contents, "added token")
     _check_ids(spec, [token.id for token in spec.added_tokens], "the added tokens")
 
@@ -109,7 +111,9 @@ def _check_steps(spec: Spec) -> None:
         marks.append(spec.model.end_of_word)
     elif isinstance(spec.model, WordPiece):
         marks.append(spec.model.continuation)
-    check_limit(max(len(mark.encode()) for mark in marks), MAX_MARK_BYTES, "longest prefix, suffix or replacement in bytes")
+    check_limit(
+        max(len(mark.encode()) for mark in marks), MAX_MARK_BYTES, "longest prefix, suffix or replacement in bytes"
+    )
 
 
 def _check_model(spec: Spec) -> None:
