@@ -1,8 +1,8 @@
 """Carries out plans and streams on an event loop."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +16,8 @@ from tokpin._streams import Stream
 from tokpin.errors import TokpinError
 
 T = TypeVar("T")
+
+_FAILED_WRITE = "Internal error from Core"
 
 
 class AsyncTransport:
@@ -97,8 +99,14 @@ class AsyncTransport:
                 return result, connection
 
     async def _call(self, call: Call, deadline: float | None, connection: Connection) -> Any:
-        with _translated(self.pool):
+        try:
             return await connection[call.method](call.request, timeout=time_left(deadline), metadata=self.pool.metadata)
+        except grpc.RpcError as status:
+            raise failure(self.pool, status) from None
+        except asyncio.CancelledError:
+            if not _cancelling():
+                self.pool.check_open()
+            raise
 
     async def _live_connection(self, stream: Stream[Any], timeout: float | None) -> Connection:
         deadline = deadline_after(timeout)
@@ -108,18 +116,6 @@ class AsyncTransport:
         self, stream: Callable[[], Stream[T]], source: Any, deadline: float | None, connection: Connection
     ) -> list[T]:
         return [value async for value in _Exchange(self.pool, connection, stream(), deadline).values(source)]
-
-
-@contextmanager
-def _translated(pool: Pool) -> Iterator[None]:
-    try:
-        yield
-    except grpc.RpcError as status:
-        raise failure(pool, status) from None
-    except asyncio.CancelledError:
-        if not _cancelling():
-            pool.check_open()
-        raise
 
 
 def _cancelling() -> bool:
@@ -158,12 +154,26 @@ class _Exchange(Generic[T]):
 
     async def _read(self, responses: Any) -> Any:
         try:
-            with _translated(self._pool):
-                return await anext(responses, None)
-        except asyncio.CancelledError:
-            if self._failure is None or _cancelling():
+            return await anext(responses, None)
+        except grpc.RpcError:
+            error: BaseException = failure(self._pool, await self._status())
+        except asyncio.CancelledError as cancellation:
+            if _cancelling():
                 raise
-        raise self._failure
+            self._pool.check_open()
+            error = self._failure or cancellation
+        raise error
+
+    async def _status(self) -> grpc.RpcError:
+        """When a write finds the call ended, gRPC reports an error of its own until the server's status replaces it."""
+        call = self._call
+        for power in range(10):
+            if await call.details() != _FAILED_WRITE:
+                break
+            await asyncio.sleep(0.001 * 2**power)
+        return grpc.aio.AioRpcError(
+            await call.code(), grpc.aio.Metadata(), await call.trailing_metadata(), await call.details()
+        )
 
     async def _gather(self, source: Any) -> None:
         stream = self._stream
