@@ -10,8 +10,9 @@ import numpy as np
 
 from tokpin_core import spellings
 from tokpin_core.errors import EngineError, InvalidArgumentError, LimitExceededError, UnknownIdError
-from tokpin_core.kernels.decode import Spellings, spell_array, spell_list
-from tokpin_core.kernels.memory import U32
+from tokpin_core.kernels.decode import Spellings, pack, short_text, spell
+from tokpin_core.kernels.memory import U8, U32
+from tokpin_core.kernels.objects import NOT_AN_ID
 from tokpin_core.spec import Spec
 
 MAX_DECODED_BYTES = 1 << 30
@@ -19,8 +20,7 @@ MAX_DECODED_BYTES = 1 << 30
 
 Ids: TypeAlias = Iterable[int] | U32
 
-_SCRATCH_BYTES = 1 << 18
-_scratch: list[memoryview] = []  # idle output buffers: as many as threads have ever decoded at once
+_USUAL_TOKEN_BYTES = 8  # with more on average, the IDs are read twice
 
 
 def _replace_each_byte(error: UnicodeError) -> tuple[str, int]:
@@ -38,45 +38,54 @@ class Decoding:
         self._keeping, self._skipping = spellings.build(spec)
         # Byte-level libraries mark a cut-off character once; those with byte fallback mark each of its bytes.
         self._errors = "replace" if spec.decoder.kind == "bytes" else "tokpin-replace-each-byte"
-        self._endings = _endings(spec) if spec.decoder.kind == "end_of_word" else None
-
-    def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
-        if self._endings is None:
-            return _spell(self._skipping if skip_special_tokens else self._keeping, ids, True)
-        stream = self.stream(skip_special_tokens=skip_special_tokens)
-        return stream.feed_bytes(ids) + stream.finish_bytes()
+        self._endings = _endings(spec) if spec.decoder.kind == "end_of_word" else {}
+        self._short_text = short_text.compiled if not self._endings else lambda *_: None
+        self.decode_bytes([])  # compiles the other kernels now, not in the first long call
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
         """Bytes that are not UTF-8 become U+FFFD."""
-        return self.decode_bytes(ids, skip_special_tokens=skip_special_tokens).decode("utf-8", self._errors)
+        text: str | None = self._short_text(self._skipping if skip_special_tokens else self._keeping, ids, True)
+        return str(self._bytes(ids, skip_special_tokens), "utf-8", self._errors) if text is None else text
+
+    def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
+        return bytes(self._bytes(ids, skip_special_tokens))
 
     def decode_batch(self, batch: Iterable[Ids], *, skip_special_tokens: bool = False) -> list[str]:
         texts: list[str] = []
-        total = 0
+        characters = 0
         for ids in batch:
             try:
-                data = self.decode_bytes(ids, skip_special_tokens=skip_special_tokens)
+                texts.append(self.decode(ids, skip_special_tokens=skip_special_tokens))
             except InvalidArgumentError as error:
                 raise type(error)(f"Item {len(texts)} of the batch: {error}") from None
-            total += len(data)
-            if total > MAX_DECODED_BYTES:
+            characters += len(texts[-1])
+            if characters > MAX_DECODED_BYTES:
                 raise _too_much_text()
-            texts.append(data.decode("utf-8", self._errors))
         return texts
 
     def stream(self, *, skip_special_tokens: bool = False) -> "DecodingStream":
         return DecodingStream(self._skipping if skip_special_tokens else self._keeping, self._errors, self._endings)
 
+    def _bytes(self, ids: Ids, skip_special_tokens: bool) -> bytes | memoryview:
+        if not self._endings:
+            return _spell(self._skipping if skip_special_tokens else self._keeping, _as_ids(ids), True)
+        stream = self.stream(skip_special_tokens=skip_special_tokens)
+        return stream.feed_bytes(ids) + stream.finish_bytes()
+
 
 class DecodingStream:
     """Decodes one text in parts, each as soon as no later ID can change it. A failed `feed` changes nothing."""
 
-    def __init__(self, tables: Spellings, errors: str, endings: dict[int, tuple[bytes, bytes]] | None) -> None:
+    def __init__(self, tables: Spellings, errors: str, endings: dict[int, tuple[bytes, bytes]]) -> None:
         self._tables, self._errors, self._endings = tables, errors, endings
         self._at_start = True
         self._partial_character = self._if_more = self._if_last = b""
 
     def feed(self, ids: Ids) -> str:
+        if not (self._at_start or self._partial_character or self._endings):
+            whole: str | None = short_text.compiled(self._tables, ids, False)
+            if whole is not None:
+                return whole
         data = self._partial_character + self.feed_bytes(ids)
         text, used = codecs.utf_8_decode(data, self._errors, False)
         self._partial_character = data[used:]
@@ -87,19 +96,14 @@ class DecodingStream:
         return data.decode("utf-8", self._errors)
 
     def feed_bytes(self, ids: Ids) -> bytes:
-        if not self._at_start and self._endings is None:
-            return _spell(self._tables, ids, False)
-        ids = _as_ids(ids)
-        data = _spell(self._tables, ids, self._at_start)
-        ids = np.asarray(ids, np.uint32)
-        shown = ids[self._tables.keeps_start[ids] == 0]
-        if len(shown):
-            self._at_start = False
-            if self._endings is not None:
-                data = self._if_more + data
+        numbers = _as_ids(ids)
+        data = self._if_more + _spell(self._tables, numbers, self._at_start)
+        if self._at_start or self._endings:
+            shown = numbers[self._tables.keeps_start[numbers] == 0]
+            self._at_start &= not len(shown)
+            if self._endings and len(shown):
                 self._if_more, self._if_last = self._endings.get(int(shown[-1]), (b"", b""))
-                return data[: len(data) - len(self._if_more)]
-        return data
+        return data[: len(data) - len(self._if_more)]
 
     def finish_bytes(self) -> bytes:
         data, self._if_more, self._if_last = self._if_last, b"", b""
@@ -114,30 +118,21 @@ def _endings(spec: Spec) -> dict[int, tuple[bytes, bytes]]:
     return {index: (end.replace(marker, b" "), end.replace(marker, b"")) for index, end in ends.items()}
 
 
-def _spell(tables: Spellings, ids: Any, at_start: bool) -> bytes:
-    if type(ids) is not list:
-        ids = _as_ids(ids)
-    spell: Any = spell_list.compiled if type(ids) is list else spell_array.compiled
-    try:
-        out = _scratch.pop()
-    except IndexError:
-        out = memoryview(bytearray(_SCRATCH_BYTES))
-    size = spell(tables, ids, at_start, out)
-    data = out[:size].tobytes() if 0 <= size <= _SCRATCH_BYTES else None
-    _scratch.append(out)
-    if data is not None:
-        return data
+def _spell(tables: Spellings, ids: U32, at_start: bool) -> memoryview:
+    out: U8 = np.empty(min(_USUAL_TOKEN_BYTES * len(ids), MAX_DECODED_BYTES), np.uint8)
+    size = spell.compiled(tables, ids, at_start, out)
     if size < 0:
         raise _bad_id(ids[~size], ~size)
     if size > MAX_DECODED_BYTES:
         raise _too_much_text()
-    large = np.zeros(size, np.uint8)
-    spell(tables, ids, at_start, large)
-    return large.tobytes()
+    if size > len(out):
+        out = np.empty(size, np.uint8)
+        if spell.compiled(tables, ids, at_start, out) != size:  # or the rest of `out` would be old memory
+            raise InvalidArgumentError("IDs must not change while they are being decoded.")
+    return out.data[:size]
 
 
-def _as_ids(ids: Any) -> Any:
-    """A list, whose items the kernel checks, or a contiguous buffer of uint32."""
+def _as_ids(ids: Any) -> U32:
     if isinstance(ids, (np.ndarray, array, memoryview)):
         values = np.asarray(ids)
         if values.ndim != 1:
@@ -146,10 +141,15 @@ def _as_ids(ids: Any) -> Any:
             return np.ascontiguousarray(values)
         if values.dtype.kind in "iu" and np.array_equal(narrow := values.astype(np.uint32), values):
             return narrow
-        return values.tolist()
-    if isinstance(ids, (str, bytes, bytearray)) or not isinstance(ids, Iterable):
+        ids = values.tolist()
+    elif isinstance(ids, (str, bytes, bytearray)) or not isinstance(ids, Iterable):
         raise InvalidArgumentError(f"IDs must be a list or an array of integers, not {type(ids).__name__}.")
-    return list(ids)
+    items = ids if type(ids) is list else list(ids)
+    numbers = np.full(len(items), NOT_AN_ID, np.uint32)
+    pack.compiled(items, numbers)
+    if len(items) and numbers[worst := int(numbers.argmax())] == NOT_AN_ID:
+        raise _bad_id(items[worst], worst)
+    return numbers
 
 
 def _bad_id(item: Any, index: int) -> EngineError:
