@@ -136,7 +136,9 @@ class _Exchange(Generic[T]):
         self._call = connection[stream.method](timeout=time_left(deadline), metadata=pool.metadata)
 
     async def values(self, source: Any) -> AsyncGenerator[T, None]:
-        tasks = asyncio.create_task(self._gather(source)), asyncio.create_task(self._write())
+        gatherer, writer = asyncio.create_task(self._gather(source)), asyncio.create_task(self._write())
+        # A write that fails after the server's status has come would make gRPC replace that with an error of its own.
+        self._call.add_done_callback(lambda _: writer.cancel())
         responses = aiter(self._call)
         try:
             while not self._stream.answered and (response := await self._read(responses)) is not None:
@@ -149,8 +151,7 @@ class _Exchange(Generic[T]):
                     await self._read(responses)
         finally:
             self._call.cancel()
-            for task in tasks:
-                task.cancel()
+            gatherer.cancel()
 
     async def _read(self, responses: Any) -> Any:
         try:
@@ -165,7 +166,7 @@ class _Exchange(Generic[T]):
         raise error
 
     async def _status(self) -> grpc.RpcError:
-        """When a write finds the call ended, gRPC reports an error of its own until the server's status replaces it."""
+        """If a write fails before the server's status has come, gRPC reports an error of its own until it does."""
         call = self._call
         for power in range(10):
             if await call.details() != _FAILED_WRITE:
