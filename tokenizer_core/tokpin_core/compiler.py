@@ -12,15 +12,17 @@ from tokpin_core.models import bpe, unigram, wordpiece
 from tokpin_core.models.compiled import CompiledModel, Factory
 from tokpin_core.normalizers.stages import compile_prompt_stages, compile_stages
 from tokpin_core.pattern.tables import split_tables
+from tokpin_core.plain_spaces import with_plain_spaces
 from tokpin_core.spans import surfaces_of
 from tokpin_core.spec import Bpe, Spec, Unigram, WordPiece
+from tokpin_core.workspace import Program
 
 _BUILDERS = {Bpe: bpe.build, WordPiece: wordpiece.build, Unigram: unigram.build}
 
 
 class Compiler:
     def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+        self._spec = with_plain_spaces(spec)
 
     @functools.cached_property
     def plain(self) -> Engine:
@@ -67,4 +69,4 @@ class Compiler:
         return model, split_tables(self._spec.splits + model.splits, model.joints)
 
     def _engine(self, parse_special: bool, model: CompiledModel, tables: SplitTables) -> Engine:
-        return Engine(self._spec, compile_stages(self._spec, parse_special=parse_special), tables, model)
+        return Engine(Program(self._spec, compile_stages(self._spec, parse_special=parse_special), tables, model))

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from tokpin_core.engine import Engine, Variant
+from tokpin_core.engine import Engine
 from tokpin_core.errors import InvalidArgumentError
 from tokpin_core.flow import Flow
 from tokpin_core.kernels.memory import I64, U32
@@ -70,7 +70,7 @@ def find_spans(engine: Engine, surfaces: Surfaces, text: Text, unit: Unit, frame
     if unit not in get_args(Unit):
         raise InvalidArgumentError(f"unit must be one of {', '.join(get_args(Unit))}")
     data = to_utf8(text)
-    bos, eos = (engine.spec.bos, engine.spec.eos) if framed else ((), ())
+    bos, eos = (engine.program.spec.bos, engine.program.spec.eos) if framed else ((), ())
     ids, starts, ends = _in_bytes(engine, surfaces, data)
     if bos or eos:
         ids = np.concatenate([np.array(bos, np.uint32), ids, np.array(eos, np.uint32)])
@@ -91,8 +91,8 @@ def _code_points(data: bytes) -> int:
 
 def _in_bytes(engine: Engine, surfaces: Surfaces, data: bytes) -> tuple[U32, I64, I64]:
     ids, places = [], []
-    edits: list[list[I64]] = [[] for _ in engine.stages]
-    for workspace in engine.run(Flow(), data, True, Variant(tracked=True)):
+    edits: list[list[I64]] = [[] for _ in engine.program.stages]
+    for workspace in engine.run(Flow(), data, True, engine.program._replace(tracked=True)):
         block = workspace.pipeline.block
         ids.append(block.ids[: block.id_ends[block.count]].copy())
         places.append(np.empty((2, len(ids[-1])), np.int64))

@@ -25,8 +25,8 @@ class Encoder:
     @property
     def at_least(self) -> int:
         """A number that the final total cannot be under, even inside a long run."""
-        longest, carry = self._engine.model.longest_token, self._flow.carry
-        tables = self._engine.split_tables
+        longest, carry = self._engine.program.model.longest_token, self._flow.carry
+        tables = self._engine.program.split_tables
         all_kept = tables.first_dropped == tables.first_uncut
         return self.total + (len(carry.held[-1]) // longest if longest and carry and all_kept else 0)
 

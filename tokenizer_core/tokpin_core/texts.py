@@ -22,10 +22,13 @@ LONG = 2 * SLICE
 
 def encode_long(engine: Engine, options: int, parts: Iterable[Text]) -> tuple[U32, int]:
     """One text's IDs, if the options keep them, and their number."""
-    bos, eos = (np.array(ids if options & FRAMED else (), np.uint32) for ids in (engine.spec.bos, engine.spec.eos))
+    bos, eos = (
+        np.array(ids if options & FRAMED else (), np.uint32)
+        for ids in (engine.program.spec.bos, engine.program.spec.eos)
+    )
     blocks: list[U32] = []
     total = len(bos) + len(eos)
-    threads = 1 if engine.model.reviser else None  # a reviser's state depends on all the text before
+    threads = 1 if engine.program.model.reviser else None  # a reviser's state depends on all the text before
     for ids, size in push_on_cores(engine.push, whole_characters(parts), options & ~FRAMED, threads):
         blocks += ids if options & KEEP_IDS else ()
         total += size

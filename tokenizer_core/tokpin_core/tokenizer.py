@@ -14,7 +14,7 @@ from tokpin_core.cutting.chunk import Chunk, chunk
 from tokpin_core.cutting.measure import Measure
 from tokpin_core.cutting.truncate import Keep, Truncated, truncate
 from tokpin_core.decoding import Decoding, DecodingStream, Ids
-from tokpin_core.engine import Engine, Variant
+from tokpin_core.engine import Engine
 from tokpin_core.kernels.memory import U32
 from tokpin_core.kernels.output import FRAMED, KEEP_IDS
 from tokpin_core.spans import Spans, Unit, find_spans
@@ -106,7 +106,8 @@ class Tokenizer:
     ) -> list[int]:
         """A random Unigram split, for subword regularization. A smaller `alpha` strays further from the best one."""
         engine, options = self._mode(add_special_tokens, parse_special, KEEP_IDS)
-        ids, _ = engine.encode_joined(to_utf8(text), options, Variant(reviser=self._compiled.sampler(alpha, seed)))
+        model = engine.program.model._replace(reviser=self._compiled.sampler(alpha, seed))
+        ids, _ = engine.encode_joined(to_utf8(text), options, engine.program._replace(model=model))
         return ids.tolist()  # type: ignore[no-any-return]
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
@@ -165,8 +166,9 @@ class Tokenizer:
 
     def encode_prompt(self, data: bytes, controls: Sequence[int]) -> U32:
         """Encodes a rendered chat, in which a control token counts only at one of these sorted byte offsets."""
-        stages = self._compiled.prompt_stages(np.array(controls, np.int64), data := to_utf8(data))
-        return self._compiled.plain.encode_joined(data, KEEP_IDS, Variant(stages))[0]
+        engine, data = self._compiled.plain, to_utf8(data)
+        stages = self._compiled.prompt_stages(np.array(controls, np.int64), data)
+        return engine.encode_joined(data, KEEP_IDS, engine.program._replace(stages=stages))[0]
 
     def spans(
         self, text: Text, *, unit: Unit = "code_points", add_special_tokens: bool = True, parse_special: bool = False

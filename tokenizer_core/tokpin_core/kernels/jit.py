@@ -151,7 +151,8 @@ class _Cache(caching.FunctionCache):
         _locator_classes = (_Locator,)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        result = super().load_overload(signature, context)
+        # Numba's own method first imports all of its library, which cached code does not need: 0.2 s and 30 MB.
+        result = self._load_overload(signature, context)
         if result is None:
             _log.info("Compiling %s for this CPU. This happens once; later starts reuse it.", self._py_func.__name__)
         return result

@@ -17,6 +17,7 @@ from tokpin_core.models import merge_tables
 from tokpin_core.models.compiled import CompiledModel
 from tokpin_core.models.joints import cuts_before_spaces, edge_pairs, inner_pairs, joints_between
 from tokpin_core.models.packing import end_to_end
+from tokpin_core.models.scripts import cuts_between_scripts
 from tokpin_core.spec import Bpe, Spec
 
 
@@ -68,9 +69,10 @@ def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
     lefts, rights, _ = merge_tables.contents(tables.merges)
     wide = np.array([b"\xe0" <= token < b"\xf0" for token in vocabulary])[rights]
     joined = [(vocabulary[left], vocabulary[right]) for left, right in np.column_stack([lefts, rights])[wide].tolist()]
+    by_script = model.alphabet == "characters" and not whole
     return CompiledModel(
         solver,
-        splits=cuts_before_spaces(vocabulary) if model.alphabet == "characters" and not whole else (),
+        splits=(*cuts_before_spaces(vocabulary), *cuts_between_scripts(vocabulary)) if by_script else (),
         joints=joints_between([*joined, *inner_pairs(whole_tokens), *edge_pairs(whole_tokens)]),
         longest_token=longest,
     )

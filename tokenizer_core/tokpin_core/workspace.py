@@ -1,0 +1,103 @@
+"""The buffers that one thread needs to turn text into IDs."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tokpin_core.flow import new_pipeline
+from tokpin_core.kernels import word_table
+from tokpin_core.kernels.jit import Closure
+from tokpin_core.kernels.memory import I32, U8, U32, aligned
+from tokpin_core.kernels.output import Output, write_block
+from tokpin_core.kernels.split import SplitTables
+from tokpin_core.kernels.text import MARKER_SIZE, PADDING
+from tokpin_core.kernels.word_table import Lookup, WordTable
+from tokpin_core.kernels.words import Misses
+from tokpin_core.models.compiled import CompiledModel, Factory
+from tokpin_core.spec import Spec
+
+SLOT_BITS = 18
+"""A word table has 2 ** SLOT_BITS slots of 64 bytes."""
+
+_MULTIPLIERS = np.tile(np.frombuffer(hashlib.sha256(b"word table").digest(), np.uint32) | 1, 8)
+_OUTPUT_IDS = 1 << 16
+
+
+class Program(NamedTuple):
+    """What a workspace runs. Its tables are shared by every thread."""
+
+    spec: Spec
+    stages: Sequence[Factory]
+    split_tables: SplitTables
+    model: CompiledModel
+    tracked: bool = False
+
+
+class Workspace:
+    """A pipeline that ends in IDs."""
+
+    def __init__(self, program: Program, table: WordTable, capacity: int) -> None:
+        spec, model = program.spec, program.model
+        prefix = np.frombuffer(spec.word_prefix.encode(), np.uint8)
+        most_ids = capacity * (1 + len(prefix))
+        most_texts = capacity // MARKER_SIZE + 1
+        self.table = table
+        self.ids = np.empty(_OUTPUT_IDS + most_ids + most_texts * len(spec.bos + spec.eos), np.uint32)
+        self.counts = np.empty(_OUTPUT_IDS + most_texts, np.int64)
+        output = Output(
+            lookup=_new_lookup(table, model.solver(most_ids), prefix, capacity, most_ids),
+            revisers=(model.reviser(most_ids),) if model.reviser else (),
+            bos=np.array(spec.bos, np.uint32),
+            eos=np.array(spec.eos, np.uint32),
+            ids=self.ids,
+            counts=self.counts,
+            most=_OUTPUT_IDS,
+        )
+        self.pipeline = new_pipeline(
+            program.stages,
+            program.split_tables,
+            capacity,
+            sink=write_block.bind(output),
+            id_capacity=most_ids,
+            tracked=program.tracked,
+        )
+
+    def new_ids(self) -> U32:
+        return self.ids[: self.pipeline.block.ids_out].copy()
+
+    def new_counts(self) -> list[int]:
+        counts: list[int] = self.counts[: self.pipeline.block.texts_out].tolist()
+        return counts
+
+
+def new_word_table() -> WordTable:
+    slots = aligned(word_table.SLOT << SLOT_BITS, np.uint32)
+    slots.fill(word_table.EMPTY)
+    spill = (2 << SLOT_BITS) + 8 * word_table.LONGEST_WORD
+    return WordTable(
+        slots=slots, slot_bits=SLOT_BITS, spilled=np.empty(spill, np.uint32), spelled=np.empty(4 * spill, np.uint8)
+    )
+
+
+def _new_lookup(table: WordTable, model: Closure, prefix: U8, words: int, size: int) -> Lookup:
+    def by_word() -> I32:
+        return aligned(words + PADDING, np.int32)
+
+    text, ids = aligned(size + PADDING, np.uint8), aligned(size + PADDING, np.uint32)
+    return Lookup(
+        table=table,
+        model=model,
+        misses=Misses(text=text, bounds=by_word(), ids=ids, sizes=by_word()),
+        word_prefix=prefix,
+        fillers=np.repeat(np.array([0, 0xFF], np.uint8), word_table.KEY_BYTES),
+        multipliers=_MULTIPLIERS,
+        staged=aligned(word_table.STAGED * word_table.KEY, np.uint32),
+        filler_starts=by_word(),
+        homes=by_word(),
+        answers=by_word(),
+        doubts=by_word(),
+        recent=np.zeros(word_table.RECENT, np.int32),
+        text_ends=by_word(),
+    )
