@@ -1,5 +1,7 @@
 """What every step of one training run needs to know."""
 
+import ctypes
+import sys
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +14,12 @@ BYTES_A_BYTE = 32
 
 MAX_DISTINCT_BYTES = 1 << 30
 """Kernels keep places in 32 bits."""
+
+
+def return_free_memory() -> None:
+    """glibc keeps what one phase has freed, and does not use it for the next one's large arrays."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from tokpin_core.kernels.merge_learning import EXHAUSTED, PAIRS_FULL, PLACES_FUL
 from tokpin_core.kernels.pair_heap import PairHeap
 from tokpin_core.kernels.pair_index import BLOCK_BITS, PairIndex, list_places, number_pairs, size_lists
 from tokpin_core.kernels.text import PADDING
-from tokpin_core.training.job import Job
+from tokpin_core.training.job import Job, return_free_memory
 from tokpin_core.training.words import Words, added, new_table
 
 STEPS = 100
@@ -44,7 +44,14 @@ def learn(
     first, size = len(start.vocabulary), min(size, len(start.vocabulary) + len(start.symbols))
     tokens = _first_tokens(start, size, job.options.token_bytes, taken)
     first_word = tokens.spellings.size
-    learner = _learner(start, tokens, job)
+    _merge(_learner(start, tokens, job), size, job)
+    lefts, rights = np.divmod(tokens.merges[first : tokens.count], 1 << 32)
+    vocabulary = (*start.vocabulary, *Words.in_table(tokens.spellings).spellings(first_word))
+    return vocabulary, tuple(zip(lefts.tolist(), rights.tolist(), strict=True))
+
+
+def _merge(learner: Learner, size: int, job: Job) -> None:
+    tokens = learner.tokens
     while tokens.count < size:
         status = learn_merges(learner, min(size, tokens.count + size // STEPS + 1))
         if status == EXHAUSTED:
@@ -55,9 +62,6 @@ def learn(
             size_lists(learner.index)
             list_places(learner.index)
         job.report("merging", tokens.count, size)
-    lefts, rights = np.divmod(tokens.merges[first : tokens.count], 1 << 32)
-    vocabulary = (*start.vocabulary, *Words.in_table(tokens.spellings).spellings(first_word))
-    return vocabulary, tuple(zip(lefts.tolist(), rights.tolist(), strict=True))
 
 
 def _first_tokens(start: Start, size: int, max_width: int, taken: Iterable[bytes]) -> Tokens:
@@ -85,6 +89,7 @@ def _first_tokens(start: Start, size: int, max_width: int, taken: Iterable[bytes
 
 def _learner(start: Start, tokens: Tokens, job: Job) -> Learner:
     index = _index(start, len(tokens.words), job)
+    return_free_memory()
     pairs = len(index.keys)
     heap = PairHeap(
         scores=np.zeros(pairs, np.float64),

@@ -9,7 +9,7 @@ from tokpin_core.spec import Spec
 from tokpin_core.training import bpe, extension
 from tokpin_core.training.corpus import Corpus
 from tokpin_core.training.counting import count_words
-from tokpin_core.training.job import Job
+from tokpin_core.training.job import Job, return_free_memory
 from tokpin_core.training.options import Document, Options, Report, Result
 from tokpin_core.training.outline import BYTES, outline, with_unknown
 from tokpin_core.training.unigram import train_unigram
@@ -41,6 +41,7 @@ def run(
     if not words:
         what = "has no words, only special tokens or text that is dropped" if corpus.size else "is empty"
         raise InvalidCorpusError(f"The corpus {what}. Give it some text to learn from.")
+    return_free_memory()
     spec = trainer(words, job)
     return Result(spec, len(spec.vocabulary), corpus.documents, corpus.size, len(words))
 
