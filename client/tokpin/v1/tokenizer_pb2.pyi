@@ -351,20 +351,22 @@ class ChunkResponse(_message.Message):
     def __init__(self, digest: _Optional[str] = ..., results: _Optional[_Iterable[_Union[TextChunks, _Mapping]]] = ...) -> None: ...
 
 class Chat(_message.Message):
-    __slots__ = ("request_json", "add_generation_prompt", "parse_special", "template_name", "template_args_json", "continue_final_message")
+    __slots__ = ("request_json", "add_generation_prompt", "parse_special", "template_name", "template_args_json", "continue_final_message", "contents")
     REQUEST_JSON_FIELD_NUMBER: _ClassVar[int]
     ADD_GENERATION_PROMPT_FIELD_NUMBER: _ClassVar[int]
     PARSE_SPECIAL_FIELD_NUMBER: _ClassVar[int]
     TEMPLATE_NAME_FIELD_NUMBER: _ClassVar[int]
     TEMPLATE_ARGS_JSON_FIELD_NUMBER: _ClassVar[int]
     CONTINUE_FINAL_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    CONTENTS_FIELD_NUMBER: _ClassVar[int]
     request_json: str
     add_generation_prompt: bool
     parse_special: bool
     template_name: str
     template_args_json: str
     continue_final_message: bool
-    def __init__(self, request_json: _Optional[str] = ..., add_generation_prompt: bool = ..., parse_special: bool = ..., template_name: _Optional[str] = ..., template_args_json: _Optional[str] = ..., continue_final_message: bool = ...) -> None: ...
+    contents: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, request_json: _Optional[str] = ..., add_generation_prompt: bool = ..., parse_special: bool = ..., template_name: _Optional[str] = ..., template_args_json: _Optional[str] = ..., continue_final_message: bool = ..., contents: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CountChatRequest(_message.Message):
     __slots__ = ("tokenizer", "chat")

@@ -1,0 +1,185 @@
+"""The service as every transport sees it: a serialized request in, a serialized response or a `CallError` out.
+
+Tokens, limits, admission and metrics are applied here, once.
+"""
+
+import asyncio
+import contextlib
+import functools
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from google.protobuf.message import Message
+from grpc import StatusCode
+
+from tokpin.v1 import tokenizer_pb2 as pb
+from tokpin.v1.wire import MAX_BATCH_ITEMS
+from tokpin_core.errors import PinMismatchError
+from tokpin_core.store import Store
+from tokpin_core.tokenizer import Tokenizer
+from tokpin_server import metrics
+from tokpin_server.access import Access
+from tokpin_server.admission import Admission, Steps, Ticket, finish_here
+from tokpin_server.errors import CallError, OverloadedError, Status, status_of
+from tokpin_server.handlers import chat, documents, store, streams, texts
+from tokpin_server.handlers.common import Answer
+from tokpin_server.handlers.streams import Stream
+from tokpin_server.limits import INLINE_BYTES, MAX_OPEN_STREAMS
+from tokpin_server.messages import RAW, parse, too_many_items
+from tokpin_server.registry import Preloaded, Registry
+from tokpin_server.settings import Settings
+
+_OK, _CANCELLED = StatusCode.OK.value[0], StatusCode.CANCELLED.value[0]
+_log = logging.getLogger("tokpin.server")
+
+
+@dataclass(frozen=True)
+class Work:
+    """A unary method that works with one tokenizer."""
+
+    handler: Callable[[Tokenizer, Any], Steps[Answer]]
+    batch: str = ""
+    """The field that holds its items, if it has one."""
+    inline: Callable[[Any], bool] = lambda request: False
+    """Whether a small request is sure to be quick. One that may compile a kernel or render a template is not."""
+
+
+WORK = {
+    "Encode": Work(texts.encode, "texts", inline=lambda request: not request.HasField("sampling")),
+    "Decode": Work(texts.decode, "sequences", inline=lambda request: True),
+    "Count": Work(texts.count, "texts", inline=lambda request: True),
+    "Spans": Work(documents.spans, "texts"),
+    "Truncate": Work(documents.truncate, "texts"),
+    "Chunk": Work(documents.chunk, "texts"),
+    "CountChat": Work(chat.count_chat),
+    "EncodeChat": Work(chat.encode_chat),
+    "FitChat": Work(chat.fit_chat),
+}
+BATCHES = {"EncodeBatches": "Encode", "DecodeBatches": "Decode", "CountBatches": "Count"}
+"""Streams of batches, and the unary method that answers each batch."""
+WRITING = frozenset({"ImportTokenizer", "Train"})
+
+_REQUESTS = {method: RAW[f"{method}Request"] for method in metrics.METHODS}
+
+
+class Service:
+    def __init__(self, settings: Settings, preloaded: Iterable[Preloaded], row: metrics.Row, run_dir: Path) -> None:
+        self.access = Access(settings)
+        self.registry = Registry(Store(settings.store), preloaded, settings.max_loaded_mb << 20, row)
+        self.admission = Admission(settings.max_inflight_mb << 20, row)
+        self._settings, self._run_dir, self._values, self._meters = settings, run_dir, row.values, row.meters
+        self._open_streams = 0
+        self._lookups: dict[str, Callable[[Registry, Any], Awaitable[Message]]] = {
+            "GetTokenizer": functools.partial(store.get_tokenizer, workers=settings.workers),
+            "ListTokenizers": store.list_tokenizers,
+        }
+        self._streams: dict[str, Callable[[Stream], AsyncGenerator[Message, None]]] = {
+            "EncodeStream": streams.encode_stream,
+            "DecodeStream": streams.decode_stream,
+            "CountStream": streams.count_stream,
+            "ImportTokenizer": store.import_tokenizer,
+            "Train": self._train,
+        }
+
+    async def unary(self, method: str, payload: bytes, authorization: str) -> bytes:
+        started = perf_counter()
+        self._values[metrics.CALLS_IN_FLIGHT] += 1
+        try:
+            if self.access.guards_reading:
+                self.access.check_reader(authorization)
+            response = await self._answer(method, method, payload)
+        except BaseException as error:
+            raise self._failed(method, error, started) from None
+        finally:
+            self._values[metrics.CALLS_IN_FLIGHT] -= 1
+        self._meters[method].finished(_OK, perf_counter() - started)
+        return response
+
+    async def stream(
+        self, method: str, payloads: AsyncIterator[bytes], send: Callable[[bytes], Awaitable[None]], authorization: str
+    ) -> None:
+        started = perf_counter()
+        self._values[metrics.CALLS_IN_FLIGHT] += 1
+        self._open_streams += 1
+        try:
+            (self.access.check_admin if method in WRITING else self.access.check_reader)(authorization)
+            if self._open_streams > MAX_OPEN_STREAMS:
+                raise OverloadedError(f"A worker keeps up to {MAX_OPEN_STREAMS:,} streams open. Try again shortly.")
+            requests = (parse(_REQUESTS[method], payload) async for payload in payloads)
+            if method in BATCHES:
+                async for request in requests:
+                    await send(await self._batch(method, request.request))
+                return
+            await self._converse(method, requests, send)
+        except BaseException as error:
+            raise self._failed(method, error, started) from None
+        finally:
+            self._values[metrics.CALLS_IN_FLIGHT] -= 1
+            self._open_streams -= 1
+        self._meters[method].finished(_OK, perf_counter() - started)
+
+    async def _answer(self, method: str, counted_as: str, payload: bytes) -> bytes:
+        size, work = len(payload), WORK.get(method)
+        request = parse(_REQUESTS[method], payload) if size <= INLINE_BYTES else None
+        if work and request and work.inline(request) and (tokenizer := self.registry.at_hand(request.tokenizer)):
+            # Nothing is held beyond this turn of the loop, so there is nothing to admit.
+            items = len(getattr(request, work.batch))
+            response, tokens = finish_here(work.handler(tokenizer, request))
+        else:
+            with Ticket(self.admission) as ticket:
+                ticket.hold(size)
+                request = request or parse(_REQUESTS[method], payload)
+                if work is None:
+                    return (await self._lookups[method](self.registry, request)).SerializeToString()
+                if (items := len(getattr(request, work.batch, ()))) > MAX_BATCH_ITEMS:
+                    raise too_many_items()
+                steps = work.handler(await self.registry.get(request.tokenizer), request)
+                response, tokens = await ticket.finish(steps)
+        self._meters[counted_as].worked(size, tokens, items)
+        return response.SerializeToString()
+
+    async def _batch(self, method: str, payload: bytes) -> bytes:
+        started = perf_counter()
+        try:
+            outcome = {"response": await self._answer(BATCHES[method], method, payload)}
+        except Exception as error:
+            code, reason, message, index, retry = self._report(method, error, started)
+            failure = pb.Error(code=code.value[0], reason=reason, message=message, index=index, retry_after_ms=retry)
+            return getattr(pb, f"{method}Response")(error=failure).SerializeToString()  # type: ignore[no-any-return]
+        self._meters[method].finished(_OK, perf_counter() - started)
+        return RAW[f"{method}Response"](**outcome).SerializeToString()  # type: ignore[no-any-return]
+
+    async def _converse(
+        self, method: str, requests: AsyncIterator[Any], send: Callable[[bytes], Awaitable[None]]
+    ) -> None:
+        with Ticket(self.admission) as ticket:
+            stream = Stream(requests, self.registry, ticket, self._meters[method])
+            async with contextlib.aclosing(self._streams[method](stream)) as responses:
+                async for response in responses:
+                    if method in WRITING:
+                        self.registry.notice_new_versions()
+                    await send(response.SerializeToString())
+
+    def _train(self, stream: Stream) -> AsyncGenerator[Message, None]:
+        from tokpin_server.training import Trainer  # most servers never train
+
+        return Trainer(self._settings.store, self._settings.max_training_jobs, self._run_dir).train(stream.requests)
+
+    def _failed(self, method: str, error: BaseException, started: float) -> BaseException:
+        if isinstance(error, Exception):
+            return CallError(self._report(method, error, started))
+        if isinstance(error, asyncio.CancelledError):  # by the caller, or by its deadline
+            self._meters[method].finished(_CANCELLED, perf_counter() - started)
+        return error
+
+    def _report(self, method: str, error: Exception, started: float) -> Status:
+        status = status_of(error)
+        self._meters[method].finished(status.code.value[0], perf_counter() - started)
+        self._values[metrics.PIN_FAILURES] += isinstance(error, PinMismatchError)
+        level = logging.ERROR if status.code is StatusCode.INTERNAL else logging.DEBUG
+        _log.log(level, "call failed", extra={"method": method, "code": status.code.name, "reason": status.reason})
+        return status
