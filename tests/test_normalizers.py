@@ -50,6 +50,8 @@ def charsmap_of(**source):
 def charsmap(name):
     if name == "t5":
         return ModelProto.FromString(real.path("t5_model").read_bytes()).normalizer_spec.precompiled_charsmap
+    if name == "nmt_nfkc_cf":
+        return charsmap_of(rule_name=name)
     rules = {"a": "1", "aba": "2 ", "ab猫": "", "e\u0301": " E", "\t": "", "\u0340": "!", "©": "c", "क": "k"}
     return charsmap_of(norm_map=[*rules.items(), ("가", "g"), ("\u1161", "v")]) if name == "custom" else b""
 
@@ -158,6 +160,10 @@ def test_any_cut_equals_tokenizers(name, inputs, part, capacity):
 @pytest.mark.parametrize("flags", FLAGS)
 def test_equals_sentencepiece(name, flags):
     check(*sentencepiece_chain(name, *flags), [*real_texts(), *shuffled(3000)])
+
+
+def test_equals_sentencepiece_with_case_folding():
+    check(*sentencepiece_chain("nmt_nfkc_cf", True, True, True), [*real_texts(), *texts.every_code_point(step=53)])
 
 
 @settings(max_examples=200)

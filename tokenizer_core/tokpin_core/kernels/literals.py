@@ -16,7 +16,7 @@ from tokpin_core.kernels.memory import I32, U8, Struct
 from tokpin_core.kernels.sieve import LANES
 from tokpin_core.kernels.text import is_continuation
 
-MAX_LITERAL_BYTES = 1024
+MAX_LITERAL_BYTES = 4096
 """The longest string that can be found. A failed match may read this far, so it bounds the work for each byte."""
 
 NONE = -1

@@ -25,19 +25,16 @@ def compile_stages(spec: Spec, *, parse_special: bool) -> list[Factory]:
     return [*_matcher(raw), *compile_chain(spec.normalizers), *_matcher(normalized), *compile_chain(spec.rewrites)]
 
 
-def compile_prompt_stages(spec: Spec) -> Callable[..., list[Factory]]:
+def compile_prompt_stages(spec: Spec) -> Callable[[I64, bytes], list[Factory]]:
     """Gives the stages for one prompt, in which a control token matches only at the given sorted byte offsets."""
     check_normalizers(spec)
     raw, normalized = (_added_tokens(spec, late, parse_special=False, any_control=True) for late in (False, True))
     normalizers, rewrites = compile_chain(spec.normalizers), compile_chain(spec.rewrites)
     late_controls = any(token.control and token.normalized for token in spec.added_tokens)
+    # A normalized token's content gets the same prefix as any text, so its match starts that much earlier.
     lead_in = max(0, run_stages(normalizers, [b"<"])[0].find(b"<")) if late_controls else 0
 
-    def stages_for(controls: I64, prompt: bytes | None = None) -> list[Factory]:
-        if prompt is None:  # with no text to follow the offsets through, control tokens are matched in the raw text
-            early = [token for token in spec.added_tokens if token.control or not token.normalized]
-            tokens = compile_added(early, parse_special=False) if late_controls else raw
-            return [*_matcher(tokens, controls), *normalizers, *_matcher(normalized), *rewrites]
+    def stages_for(controls: I64, prompt: bytes) -> list[Factory]:
         front = [*_matcher(raw, controls), *normalizers]
         moved = follow_offsets(front, prompt, controls) if late_controls else _NOWHERE
         return [*front, *_matcher(normalized, moved, lead_in), *rewrites]
