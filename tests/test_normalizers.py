@@ -134,8 +134,15 @@ def check(stages, oracle, inputs, **cuts):
         assert "".join(pieces) == oracle(text), ascii(text[:200])
 
 
+RARE = (
+    "क\u094dक\u0301",  # a conjunct is one grapheme
+    "\U0001d16d\x01\U0001d165",  # marks that BERT keeps are ordered across a character that it drops
+    "\U0001d16d\u034f\U0001d165",  # but not across one that goes only after the ordering
+)
+
+
 def real_texts():
-    return [*map(oracles.scrub, texts.HARD.values()), texts.MIXED, ""]
+    return [*map(oracles.scrub, texts.HARD.values()), texts.MIXED, "", *RARE]
 
 
 def shuffled(count, fragments=(*MARKS, *JOINERS, *"aeb \n\t\x00\u0301\u1161▁ﬁ", "e\u0301", "b c")):

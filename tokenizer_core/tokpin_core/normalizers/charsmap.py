@@ -24,7 +24,7 @@ from tokpin_core.normalizers.mappings import (
 )
 
 MAX_CHARSMAP_PREFIXES = 2_000_000
-"""Distinct openings of one or two characters among a map's keys. The NFKC map has under 10,000."""
+"""Distinct openings of one or two characters among a map's keys. The NFKC map has about 3,000."""
 
 _VALUE, _ENDS_KEY, _WIDE_OFFSET = 1 << 31, 1 << 8, 1 << 9
 

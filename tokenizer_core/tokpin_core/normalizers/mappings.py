@@ -14,7 +14,7 @@ MAX_REPLACEMENT_BYTES = (1 << SIZE_BITS) - 1
 """What one character may grow to. Unicode's longest is 33 bytes."""
 
 MAX_TABLE_BYTES = (1 << 32 - SIZE_BITS) - 1
-"""All of one table's replacements together. BERT's take 0.6 MB."""
+"""All of one table's replacements together. BERT's take 0.5 MB."""
 
 NO_POINTS: I32 = np.empty(0, np.int32)
 
