@@ -19,8 +19,6 @@ SPECIAL = [
 ]
 # As in Qwen, these are not flagged special. They are control tokens because a template writes them.
 ADDED = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"]
-NORMALIZED = False
-
 WEATHER = {
     "type": "function",
     "function": {
@@ -77,7 +75,7 @@ def folder(shape="small"):
 
     library = _trained(shape)
     library.add_special_tokens(SPECIAL)
-    library.add_tokens([tokenizers.AddedToken(token, normalized=NORMALIZED or shape != "prepend") for token in ADDED])
+    library.add_tokens(ADDED)
     bos = ("<s>", library.token_to_id("<s>"))
     library.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", special_tokens=[bos])
     model = transformers.PreTrainedTokenizerFast(

@@ -1,5 +1,6 @@
 """A chat request in OpenAI's shape, checked once for every use."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, TypeVar
 
@@ -14,6 +15,7 @@ Json = dict[str, Any]
 
 SYSTEM_ROLES = ("system", "developer")
 RESULT_ROLES = ("tool", "function", "ipython", "observation")
+TOO_DEEP = "The request is nested too deeply, or holds itself. Flatten it."
 
 
 class Options(TypedDict, total=False):
@@ -93,6 +95,8 @@ def convert(value: object, shape: type[T], where: str) -> T:
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         raise InvalidChatError(f"{where}{path.rstrip('`')} is not in OpenAI's chat shape: {problem}.") from None
+    except UnicodeEncodeError:
+        raise InvalidChatError(f"{where} is not in OpenAI's chat shape: a lone surrogate is out of place.") from None
 
 
 def text_of_parts(content: object) -> list[str] | None:
@@ -102,6 +106,13 @@ def text_of_parts(content: object) -> list[str] | None:
     texts = [part.get("text") for part in content if isinstance(part, dict) and part.get("type") == "text"]
     strings = [text for text in texts if isinstance(text, str)]
     return strings if len(strings) == len(content) else None
+
+
+def json_text(value: object) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False)
+    except RecursionError:
+        raise LimitExceededError(TOO_DEEP) from None
 
 
 def uncountable(where: str, why: str) -> InvalidChatError:
@@ -123,7 +134,7 @@ def _plain(value: object) -> Any:
     try:
         return msgspec.to_builtins(value, enc_hook=_unwrap)
     except RecursionError:
-        raise LimitExceededError("The request is nested too deeply, or holds itself.") from None
+        raise LimitExceededError(TOO_DEEP) from None
     except TypeError as error:
         raise InvalidChatError(f"The request is not made of JSON's types: {error}.") from None
 

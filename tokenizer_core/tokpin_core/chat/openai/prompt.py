@@ -1,6 +1,5 @@
 """A request as OpenAI's API would count it."""
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ from msgspec import Struct
 
 from tokpin_core.chat.openai import images, typescript
 from tokpin_core.chat.openai.models import rules_for
-from tokpin_core.chat.request import SYSTEM_ROLES, Json, Message, Request, Settings, convert, uncountable
+from tokpin_core.chat.request import SYSTEM_ROLES, Json, Message, Request, Settings, convert, json_text, uncountable
 from tokpin_core.errors import InvalidChatError
 
 if TYPE_CHECKING:
@@ -77,7 +76,7 @@ class OpenAiPrompt:
             if function is None:
                 raise uncountable(f"A call in {where}.tool_calls", "it is not a function call")
             given = function.arguments
-            arguments = given if isinstance(given, str | None) else json.dumps(given, ensure_ascii=False)
+            arguments = given if isinstance(given, str | None) else json_text(given)
             items += function.name, arguments or "", self.rules.call
         return items
 

@@ -12,7 +12,6 @@ unit?: "celsius" | "fahrenheit",
 } // namespace functions
 """
 
-import json
 from collections.abc import Sequence
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -20,7 +19,7 @@ from urllib.parse import unquote
 from msgspec import Meta, Struct, field
 
 from tokpin_core.chat.limits import MAX_SCHEMA_CHARACTERS, MAX_SCHEMA_NESTING, MAX_SCHEMA_NODES
-from tokpin_core.chat.request import Json, convert
+from tokpin_core.chat.request import Json, convert, json_text
 from tokpin_core.errors import InvalidChatError, LimitExceededError
 
 SCALARS = {"string": "string", "number": "number", "integer": "number", "boolean": "boolean", "null": "null"}
@@ -96,9 +95,9 @@ class _Writer:
         if schema.ref is not None:
             return self._reference(schema.ref, level)
         if schema.enum:
-            return " | ".join(map(_literal, schema.enum))
+            return " | ".join(map(json_text, schema.enum))
         if schema.const is not None and not (self.terse and schema.type):
-            return _literal(schema.const)
+            return json_text(schema.const)
         names = [schema.type] if isinstance(schema.type, str) else schema.type or []
         own = " | ".join(self._named(name, schema, level) for name in dict.fromkeys(names or _implied(schema)))
         union = " | ".join(self.type(each, level) for each in (*(schema.any_of or ()), *(schema.one_of or ())))
@@ -123,7 +122,7 @@ class _Writer:
         for name, value in (schema.properties or {}).items():
             member = self._schema(value)
             comment = "" if self.terse and level else _comment(self._description(member))
-            default = "" if self.terse or member.default is None else f" // default: {_literal(member.default)}"
+            default = "" if self.terse or member.default is None else f" // default: {json_text(member.default)}"
             start = f"{comment}{indent}{name}{'' if name in required else '?'}"
             self.characters += len(start) + len(default)
             lines.append(f"{start}: {self.type(value, level)},{default}\n")
@@ -169,7 +168,3 @@ def _implied(schema: Schema) -> list[str]:
 
 def _comment(description: str | None) -> str:
     return "".join(f"// {line}\n" for line in description.split("\n")) if description else ""
-
-
-def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -1,6 +1,5 @@
 """A request as the tokenizer's own chat template renders it."""
 
-import json
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
@@ -8,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from tokpin_core.chat.limits import MAX_TEMPLATE_CHARACTERS
-from tokpin_core.chat.request import RESULT_ROLES, Json, Message, Request, Settings, text_of_parts, uncountable
+from tokpin_core.chat.request import (
+    RESULT_ROLES,
+    Json,
+    Message,
+    Request,
+    Settings,
+    json_text,
+    text_of_parts,
+    uncountable,
+)
 from tokpin_core.chat.templates import renderers
 from tokpin_core.chat.templates.protocol import Job, Setup, pack
 from tokpin_core.errors import InvalidChatError, LimitExceededError
@@ -114,4 +122,4 @@ def _strings(message: Message) -> list[str]:
     values: list[Any] = [*(text_of_parts(message.content) or [message.content]), message.name]
     for call in message.tool_calls or ():
         values += (call.function.name, call.function.arguments) if call.function else ()
-    return [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) for value in values if value]
+    return [value if isinstance(value, str) else json_text(value) for value in values if value]

@@ -21,6 +21,9 @@ ERRORS: dict[str, type[EngineError]] = {
 }
 ANSWERS = msgspec.msgpack.Decoder(Rendered | Failure)
 
+# Otherwise glibc gives each large string back to the system, and a third of a long render goes to page faults.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
+
 
 class _Renderer:
     def __init__(self) -> None:
@@ -30,7 +33,7 @@ class _Renderer:
                 [sys.executable, "-P", "-m", "tokpin_core.chat.templates.renderer"],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+                env={**KEEP_MEMORY, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
                 start_new_session=True,  # Ctrl-C is for the parent, which may want to finish its calls first.
             )
 
@@ -66,7 +69,10 @@ class _Pool:
 
     def ask(self, job: Job) -> Rendered | Failure:
         with self.places:
-            renderer = self._take()
+            try:
+                renderer = self._take()
+            except OSError as error:
+                raise UnavailableError(f"No process could be started to render the chat template: {error}") from None
             try:
                 answer = renderer.ask(job)
             except BaseException:
