@@ -20,7 +20,7 @@ from benchmarks.harness import OURS, Cell
 SIZES = {"100B": 100, "4KB": 4096, "1MB": MB, "100MB": 100 * MB}
 ROUND_BYTES = MB
 WARM_UP_BYTES = MB  # of each kind
-MAX_DIFFERING = 0.05  # the share of texts past which a peer is doing another job, and is left out
+MAX_DIFFERING = 0.25  # the share of texts past which a peer is doing another job, and is left out
 QUICK_PEERS = ("fastokens", "gigatoken")
 
 
