@@ -7,12 +7,13 @@ import io
 import json
 import os
 import re
-import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import IO, Any, cast
+
+import click
 
 from tokpin_server.cli.failures import Failure, reported
 
@@ -73,23 +74,25 @@ class CorpusFiles:
 
     @contextmanager
     def _opened(self, path: Path) -> Iterator[io.BufferedIOBase]:
-        name = sys.stdin.fileno() if path == STDIN else path
-        with reported(str(path)), io.BufferedReader(_Counted(name, self), BLOCK_BYTES) as file:
+        with reported(str(path)), click.open_file(path, "rb") as source:
+            file = io.BufferedReader(_Counted(source, self), BLOCK_BYTES)
             try:
                 yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise Failure(f"{path}: the gzip data is cut off or damaged ({error}). Get the file again.") from None
 
 
-class _Counted(io.FileIO):
+class _Counted(io.RawIOBase):
     """Counts bytes as they are read, since a pipe cannot tell its position."""
 
-    def __init__(self, name: Path | int, corpus: CorpusFiles) -> None:
-        super().__init__(name, closefd=isinstance(name, Path))
-        self._corpus = corpus
+    def __init__(self, file: IO[bytes], corpus: CorpusFiles) -> None:
+        self._file, self._corpus = file, corpus
 
-    def readinto(self, buffer: "memoryview", /) -> int:  # type: ignore[override]
-        size = cast(int, super().readinto(buffer))
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any, /) -> int:
+        size = cast(io.BufferedIOBase, self._file).readinto(buffer)
         self._corpus.done += size
         return size
 

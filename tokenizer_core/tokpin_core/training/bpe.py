@@ -13,8 +13,8 @@ from tokpin_core.training.words import Words
 def train_on_bytes(outline: Spec, words: Words, job: Job) -> Spec:
     """Special tokens come last, so that a token's ID is its rank, as a rank file needs."""
     specials = job.options.special_tokens
-    start = Start(BYTES, words.joined, words.bounds, words.counts)
-    vocabulary, merges = learn(start, job.options.vocab_size - len(specials), job, map(str.encode, specials))
+    size = job.options.vocab_size - len(specials)
+    vocabulary, merges = learn(Start(BYTES, *words.take()), size, job, map(str.encode, specials))
     return replace(
         outline,
         vocabulary=vocabulary + (b"",) * len(specials),

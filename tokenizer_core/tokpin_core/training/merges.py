@@ -41,12 +41,15 @@ def learn(
 ) -> tuple[tuple[bytes, ...], tuple[tuple[int, int], ...]]:
     """A vocabulary of up to `size` tokens, and the merges that it took. No merge spells one of `taken`."""
     # Each merge uses up a symbol, so a small corpus needs no tables for a large vocabulary.
-    first, size = len(start.vocabulary), min(size, len(start.vocabulary) + len(start.symbols))
+    known, size = start.vocabulary, min(size, len(start.vocabulary) + len(start.symbols))
     tokens = _first_tokens(start, size, job.options.token_bytes, taken)
-    first_word = tokens.spellings.size
-    _merge(_learner(start, tokens, job), size, job)
-    lefts, rights = np.divmod(tokens.merges[first : tokens.count], 1 << 32)
-    vocabulary = (*start.vocabulary, *Words.in_table(tokens.spellings).spellings(first_word))
+    first_word, learner = tokens.spellings.size, _learner(start, tokens, job)
+    del start  # the index has the words now, and its tables are about to grow
+    return_free_memory()
+    _merge(learner, size, job)
+    del learner
+    lefts, rights = np.divmod(tokens.merges[len(known) : tokens.count], 1 << 32)
+    vocabulary = (*known, *Words.in_table(tokens.spellings).spellings(first_word))
     return vocabulary, tuple(zip(lefts.tolist(), rights.tolist(), strict=True))
 
 
@@ -89,7 +92,6 @@ def _first_tokens(start: Start, size: int, max_width: int, taken: Iterable[bytes
 
 def _learner(start: Start, tokens: Tokens, job: Job) -> Learner:
     index = _index(start, len(tokens.words), job)
-    return_free_memory()
     pairs = len(index.keys)
     heap = PairHeap(
         scores=np.zeros(pairs, np.float64),

@@ -42,8 +42,9 @@ def run(
         what = "has no words, only special tokens or text that is dropped" if corpus.size else "is empty"
         raise InvalidCorpusError(f"The corpus {what}. Give it some text to learn from.")
     return_free_memory()
+    distinct_words = len(words)
     spec = trainer(words, job)
-    return Result(spec, len(spec.vocabulary), corpus.documents, corpus.size, len(words))
+    return Result(spec, len(spec.vocabulary), corpus.documents, corpus.size, distinct_words)
 
 
 def _trainer(job: Job) -> Callable[[Spec, Words, Job], Spec]:

@@ -15,7 +15,7 @@ from tokpin_core.models.packing import end_to_end
 KEYS_AHEAD = 128
 
 
-@dataclass(frozen=True)
+@dataclass
 class Words:
     """Word k is `text[bounds[k]:bounds[k + 1]]`. The order is arbitrary, so no result may depend on it."""
 
@@ -35,6 +35,12 @@ class Words:
 
     def copy(self) -> "Words":
         return Words(self.text[: self.bounds[-1] + PADDING].copy(), self.bounds.copy(), self.counts.copy())
+
+    def take(self) -> tuple[U8, I64, I64]:
+        """Gives up `joined`, `bounds` and `counts`, so that their memory goes when the taker is done with them."""
+        taken = self.joined, self.bounds, self.counts
+        self.text, self.bounds, self.counts = np.zeros(PADDING, np.uint8), np.zeros(1, np.int64), np.zeros(0, np.int64)
+        return taken
 
     def __len__(self) -> int:
         return len(self.counts)
