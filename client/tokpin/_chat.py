@@ -55,7 +55,8 @@ def fit(pin: Pin, messages: Sequence[M], max_tokens: int, options: ChatOptions) 
 
 def _call(pin: Pin, method: str, request: Any, messages: Sequence[Any], options: ChatOptions) -> Plan[Any]:
     if unknown := options.keys() - ChatOptions.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        known = ", ".join(ChatOptions.__annotations__)
+        raise InvalidChatError(f"{min(unknown)!r} is not a chat option; the options are {known}")
     chat = request.chat
     chat.add_generation_prompt = options.get("add_generation_prompt", True)
     chat.continue_final_message = options.get("continue_final_message", False)

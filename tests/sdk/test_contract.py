@@ -269,5 +269,5 @@ def test_bad_chats(way):
         smol.fit_chat(MESSAGES, 3)
     with pytest.raises(way.errors.UnsupportedModelError):
         way.open("gpt2").count_chat(MESSAGES, model="gpt-4o")
-    with pytest.raises(TypeError):
+    with pytest.raises(way.errors.InvalidChatError, match="tool"):
         smol.count_chat(MESSAGES, tool=[])

@@ -4,6 +4,9 @@ A command's module is imported only when that command runs, and it imports the e
 functions, so that `--help` and calls to a server never wait for Numba.
 """
 
+import atexit
+import functools
+import gc
 import importlib
 from typing import Any
 
@@ -48,5 +51,11 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="tokpin")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Tokenizers whose IDs cannot drift: import, pin, serve and use them."""
+    if context.invoked_subcommand != "serve":
+        # Numba's many objects live until exit. Walking them, on import and again at exit, is a third of a second.
+        context.call_on_close(functools.partial(gc.set_threshold, *gc.get_threshold()))
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)

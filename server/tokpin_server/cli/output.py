@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -48,6 +49,16 @@ def write_file(path: str, data: bytes) -> None:
 def print_json(value: object) -> None:
     """One line of JSON. It is ASCII, so it is the same in every locale."""
     sys.stdout.buffer.write(json.dumps(value).encode() + b"\n")
+
+
+def print_version(version: Any, as_json: bool, **more: object) -> None:
+    """A stored version of the engine or the SDK: its pin alone, or as JSON all that is known."""
+    if as_json:
+        print_json(
+            {"name": version.name, "version": version.version, "digest": version.digest, "pin": version.pin} | more
+        )
+    else:
+        click.echo(version.pin)
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

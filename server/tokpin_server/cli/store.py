@@ -7,7 +7,7 @@ import click
 
 from tokpin_server.cli.backend import Backend, backend_options
 from tokpin_server.cli.options import json_option, store_option
-from tokpin_server.cli.output import print_json, print_table, progress, write_file
+from tokpin_server.cli.output import print_table, print_version, progress, write_file
 
 
 def _special_tokens(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, int] | None:
@@ -48,7 +48,7 @@ def import_(backend: Backend, source: str, name: str | None, as_json: bool, **ra
             version: Any = backend.client.import_tokenizer(artifact.dump(found.spec), name=name or found.name)
         else:
             version = sources.import_source(source, backend.local_store, name=name, progress=report, **ranks)
-    _print_version(version, as_json)
+    print_version(version, as_json)
 
 
 @click.command("list")
@@ -59,7 +59,7 @@ def list_(backend: Backend, as_json: bool) -> None:
     versions = backend.versions()
     if as_json:
         for version in versions:
-            _print_version(version, as_json)
+            print_version(version, as_json)
     elif versions:
         print_table([("NAME", "VERSION", "DIGEST"), *((each.name, each.version, each.digest) for each in versions)])
     else:
@@ -75,7 +75,7 @@ def tag(reference: str, name: str, store: str | None, as_json: bool) -> None:
     """Make REF the next version of NAME: a second name, or a rollback."""
     from tokpin_core.store import Store
 
-    _print_version(Store(store).tag(reference, name), as_json)
+    print_version(Store(store).tag(reference, name), as_json)
 
 
 @click.command()
@@ -93,10 +93,3 @@ def export(reference: str, kind: Any, output: str, store: str | None) -> None:
         sys.stdout.buffer.write(data)
     else:
         write_file(output, data)
-
-
-def _print_version(version: Any, as_json: bool) -> None:
-    if as_json:
-        print_json({"name": version.name, "version": version.version, "digest": version.digest, "pin": version.pin})
-    else:
-        click.echo(version.pin)
