@@ -53,6 +53,11 @@ class Server:
         children = psutil.Process(self.process.pid).children()
         return sorted(child.pid for child in children if child.status() != psutil.STATUS_ZOMBIE)
 
+    def memory(self):
+        """Bytes over all its processes, with each shared page counted once."""
+        process = psutil.Process(self.process.pid)
+        return sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)])
+
     def stop(self):
         self.process.terminate()
         try:

@@ -85,7 +85,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         columns = list(zip(*(row.values.tolist() for row in self.rows), strict=True))
-        totals = list(map(sum, columns))
+        totals: list[float] = [sum(column) for column in columns]
         totals[LOADED] = max(columns[LOADED])
         for index, (name, meaning) in _GAUGES.items():
             yield GaugeMetricFamily(f"tokpin_{name}", meaning, totals[index])

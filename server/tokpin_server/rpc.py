@@ -33,7 +33,7 @@ class GrpcServer:
         handlers = {each.name: (self._stream if each.client_streaming else self._unary)(each.name) for each in methods}
         self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(wire.SERVICE, handlers)])
         health_pb2_grpc.add_HealthServicer_to_server(_HealthServicer(draining), self._server)
-        reflection_pb2_grpc.add_ServerReflectionServicer_to_server(_Reflection(service), self._server)
+        reflection_pb2_grpc.add_ServerReflectionServicer_to_server(_Reflection(service), self._server)  # type: ignore[no-untyped-call]
         if tls:
             self._server.add_secure_port(str(settings.listen), tls.credentials())
         else:
@@ -148,10 +148,10 @@ class _Reflection(reflection.aio.ReflectionServicer):
         super().__init__((wire.SERVICE, _HEALTH, reflection.SERVICE_NAME))
         self._access = service.access
 
-    async def ServerReflectionInfo(self, request_iterator: Any, context: Context) -> AsyncIterator[Any]:
+    async def ServerReflectionInfo(self, request_iterator: Any, context: Context) -> AsyncIterator[Any]:  # type: ignore[override]
         try:
             self._access.check_reader(_authorization(context))
         except UnauthenticatedError as error:
             await _abort(context, status_of(error))
-        async for response in super().ServerReflectionInfo(request_iterator, context):
+        async for response in super().ServerReflectionInfo(request_iterator, context):  # type: ignore[attr-defined]
             yield response

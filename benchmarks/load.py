@@ -1,0 +1,166 @@
+"""How one worker with o200k holds up under load.
+
+    latency   the p99 of a 4 KB count: idle, beside a 1 GB stream, and beside a training job
+    overload  1 MB counts at twice the rate that the server can answer, with its memory and its health checks
+    soak      every kind of call, failed and cancelled ones too, with the server's memory as time passes
+"""
+
+import argparse
+import asyncio
+import collections
+import contextlib
+import itertools
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.synchronize import Event
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from benchmarks import corpora
+from tests import real, servers
+from tokpin import AsyncClient, AsyncTokenizer, Client, TokpinError
+from tokpin.v1 import tokenizer_pb2 as pb
+from tokpin.v1 import wire
+
+NAME = "o200k_base"
+PAUSE_SECONDS = 0.002
+SAMPLES = 10
+
+
+def _texts(size: int, part: str = "tuning") -> list[bytes]:
+    return corpora.cut(corpora.read("mixed", part), size)
+
+
+def latency(server: servers.Server, arguments: argparse.Namespace) -> None:
+    texts = itertools.cycle(corpora.fresh(_texts(4096, "held-out")))
+    with Client(server.address) as client:
+        count = client.tokenizer(NAME).count
+
+        def measure(label: str, going_on: Callable[[], bool]) -> float:
+            times = []
+            while going_on():
+                text, start = next(texts), time.perf_counter()
+                count(text)
+                times.append(1000 * (time.perf_counter() - start))
+                time.sleep(PAUSE_SECONDS)
+            p99 = statistics.quantiles(times, n=100)[98]
+            print(f"{label}: {len(times)} calls, median {statistics.median(times):.2f} ms, p99 {p99:.2f} ms")
+            return p99
+
+        end = time.monotonic() + 5
+        idle = measure("idle", lambda: time.monotonic() < end)
+        for label, job in (("beside a stream", _stream), ("beside training", _train)):
+            context = multiprocessing.get_context("spawn")
+            other = context.Process(target=job, args=(server.address, arguments.stream_mb, started := context.Event()))
+            other.start()
+            started.wait(60)
+            print(f"    {measure(label, other.is_alive) / idle:.1f}x the idle p99")
+            assert other.exitcode == 0
+
+
+def _stream(address: str, megabytes: int, started: Event) -> None:
+    parts = itertools.islice(itertools.cycle(_texts(corpora.MB)), megabytes)
+    with Client(address) as client:
+        started.set()
+        assert sum(map(len, client.tokenizer(NAME).encode_stream(parts)))
+
+
+def _train(address: str, _: int, started: Event) -> None:
+    documents = _texts(corpora.MB, "held-out")[:60]
+    with Client(address) as client:
+        started.set()
+        client.train(documents, name="trained", vocab_size=32_000)
+
+
+async def overload(server: servers.Server, arguments: argparse.Namespace) -> None:
+    requests = itertools.cycle(
+        [pb.CountRequest(tokenizer=NAME, texts=[text]).SerializeToString() for text in _texts(corpora.MB)]
+    )
+    async with grpc.aio.insecure_channel(server.address) as channel:
+        count = channel.unary_unary(f"/{wire.SERVICE}/Count")
+        outcomes: dict[str, list[float]] = collections.defaultdict(list)
+
+        async def call() -> None:
+            start, sent = time.perf_counter(), count(next(requests))
+            outcomes[(await sent.code()).name].append(1000 * (time.perf_counter() - start))
+
+        async def keep_calling(end: float) -> None:
+            while time.monotonic() < end:
+                await call()
+
+        await asyncio.gather(*(keep_calling(time.monotonic() + 3) for _ in range(8)))
+        capacity = len(outcomes.pop("OK")) / 3
+        print(f"capacity: {capacity:.0f} calls a second")
+        watching = asyncio.create_task(_watch(server, arguments.seconds or 30))
+        async with asyncio.TaskGroup() as calls:
+            for due in itertools.count(time.monotonic(), 1 / (2 * capacity)):
+                if watching.done():
+                    break
+                calls.create_task(call())
+                await asyncio.sleep(due - time.monotonic())
+        await watching
+    for code, times in outcomes.items():
+        print(f"{code}: {len(times)} calls, median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+
+
+async def _watch(server: servers.Server, seconds: float) -> None:
+    # On a connection of its own, as a probe is.
+    async with grpc.aio.insecure_channel(server.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+        for sample in range(1, SAMPLES + 1):
+            await asyncio.sleep(seconds / SAMPLES)
+            start = time.perf_counter()
+            answer = await health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=1)
+            assert answer.status == answer.SERVING
+            health, memory = 1000 * (time.perf_counter() - start), server.memory() / 1e6
+            print(f"{sample * seconds / SAMPLES:5.0f} s  {memory:5.0f} MB  healthy in {health:.1f} ms", flush=True)
+
+
+async def soak(server: servers.Server, arguments: argparse.Namespace) -> None:
+    texts, rounds = itertools.cycle(corpora.fresh(_texts(4096, "held-out"))), itertools.count()
+    async with AsyncClient(server.address) as client:
+        tokenizer = await client.tokenizer(NAME)
+        watching = asyncio.create_task(_watch(server, arguments.seconds or 600))
+
+        async def keep_calling() -> None:
+            while not watching.done():
+                await _every_call(client, tokenizer, texts, next(rounds))
+
+        await asyncio.gather(watching, *(keep_calling() for _ in range(8)))
+    print(f"{next(rounds)} rounds of every kind of call")
+
+
+async def _every_call(client: AsyncClient, tokenizer: AsyncTokenizer, texts: Iterator[str], number: int) -> None:
+    text, parts = next(texts), list(itertools.islice(texts, 16))
+    assert await tokenizer.decode(await tokenizer.encode(text)) == text
+    assert await tokenizer.count_stream(parts) == await tokenizer.count("".join(parts))
+    await tokenizer.spans(text)
+    await tokenizer.truncate(text, 100)
+    await tokenizer.chunk(text, 100)
+    await tokenizer.count_chat([{"role": "user", "content": text}], model="gpt-4o")
+    with contextlib.suppress(TokpinError):
+        await client.tokenizer(f"missing-{number}")
+    with contextlib.suppress(TokpinError):
+        await tokenizer.decode([1 << 20])
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(tokenizer.count_stream(itertools.cycle(parts)), 0.005)
+
+
+def main() -> None:
+    parts = {"latency": latency, "overload": overload, "soak": soak}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--seconds", type=float, help="of overload (30) and of the soak (600)")
+    parser.add_argument("--stream-mb", type=int, default=1000)
+    arguments = parser.parse_args()
+    for name in [arguments.only] if arguments.only else parts:
+        print(f"\n{name}")
+        with servers.serve(real.source("o200k")) as server:
+            if running := parts[name](server, arguments):
+                asyncio.run(running)
+
+
+if __name__ == "__main__":
+    main()
