@@ -30,7 +30,7 @@ from tokpin.v1.tokenizer_pb2_grpc import TokenizerServiceStub
 TOKENIZER, REFERENCE = "o200k", "o200k_base"
 TASKS = BATCH = 64
 TEXT_BYTES = 4096
-ROUND_BYTES = 4 * corpora.MB
+ROUND_BYTES = 3 * corpora.MB
 
 Work = Callable[[list[str]], Awaitable[list[Any]]]
 
