@@ -16,7 +16,7 @@ from tokpin_core.pattern.tables import split_tables
 from tokpin_core.spec import Spec
 from tokpin_core.training.corpus import SLICE_BYTES, Corpus
 from tokpin_core.training.job import Job
-from tokpin_core.training.threads import push_on_cores
+from tokpin_core.parallel import push_on_cores
 from tokpin_core.training.words import Words, added, new_table
 
 SLICE_WORDS = 1 << 16
