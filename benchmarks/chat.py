@@ -1,7 +1,7 @@
 """A conversation of 1,000 messages and about 200,000 tokens in the engine, by OpenAI's rules and by a template.
 
 `count_chat` on unseen text is compared with tiktoken on the same strings, and `fit_chat` with three counts.
-For the same conversation through the async SDK, run `benchmarks.service chat`.
+For the same conversation through the async SDK, run `benchmarks.service -c chat`.
 """
 
 import argparse

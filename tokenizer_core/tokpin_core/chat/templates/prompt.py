@@ -1,6 +1,6 @@
 """A request as the tokenizer's own chat template renders it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -53,13 +53,13 @@ class TemplatePrompt:
         return [sum(islice(counts, len(each))) for each in strings]
 
     def total(self, kept: Sequence[int]) -> int:
-        return len(self.encode(kept))
+        return len(self.encode(kept, meanwhile=lambda: self.per_message))  # Every count needs those too.
 
-    def encode(self, kept: Sequence[int]) -> "NDArray[np.uint32]":
+    def encode(self, kept: Sequence[int], meanwhile: Callable[[], object] = lambda: None) -> "NDArray[np.uint32]":
         settings = self.request.settings
         messages = [self.request.originals[index] for index in kept]
         job = Job(self.setup, messages, self.variables, settings.continue_final_message, settings.parse_special)
-        rendered = renderers.render(job)
+        rendered = renderers.render(job, meanwhile)
         if settings.parse_special:
             return self.tokenizer.encode_array(rendered.data, add_special_tokens=False, parse_special=True)
         return self.tokenizer.encode_prompt(rendered.data, rendered.controls)

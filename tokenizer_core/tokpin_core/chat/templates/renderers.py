@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from multiprocessing import Pipe
 
 import msgspec
@@ -37,10 +38,11 @@ class _Renderer:
                 start_new_session=True,  # Ctrl-C is for the parent, which may want to finish its calls first.
             )
 
-    def ask(self, job: Job) -> Rendered | Failure:
+    def ask(self, job: Job, meanwhile: Callable[[], object]) -> Rendered | Failure:
         packed = pack(job)
         try:
             self.connection.send_bytes(packed)
+            meanwhile()
             answer: Rendered | Failure = ANSWERS.decode(self.connection.recv_bytes())
         except (EOFError, ConnectionError):
             if self.process.wait() != -signal.SIGPROF:
@@ -67,14 +69,14 @@ class _Pool:
         self.idle: list[_Renderer] = []
         self.places = threading.Semaphore(limits.MAX_RENDERERS)
 
-    def ask(self, job: Job) -> Rendered | Failure:
+    def ask(self, job: Job, meanwhile: Callable[[], object]) -> Rendered | Failure:
         with self.places:
             try:
                 renderer = self._take()
             except OSError as error:
                 raise UnavailableError(f"No process could be started to render the chat template: {error}") from None
             try:
-                answer = renderer.ask(job)
+                answer = renderer.ask(job, meanwhile)
             except BaseException:
                 renderer.close()
                 raise
@@ -99,8 +101,9 @@ class _Pool:
 _pool = _Pool()
 
 
-def render(job: Job) -> Rendered:
-    answer = _pool.ask(job)
+def render(job: Job, meanwhile: Callable[[], object]) -> Rendered:
+    """`meanwhile` runs on this thread while the renderer works."""
+    answer = _pool.ask(job, meanwhile)
     if isinstance(answer, Failure):
         raise ERRORS[answer.kind](answer.message)
     return answer
