@@ -44,7 +44,7 @@ def test_a_stream_cut_anywhere_gives_the_one_shot_ids(name, text, parse_special,
 
 @every_family
 def test_every_way_to_read_a_long_document_agrees(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(parallel, "cores", lambda: 3)
+    monkeypatch.setattr(parallel, "usable_cpus", lambda: 3)
     tokenizer, document = real.load(name), texts.document()
     # Slices of the text start inside these runs, where a guess at the stream's state is wrong.
     text = document[:250_000] + "7" * 30_001 + document[250_000:480_000] + " " * 40_000 + "q" * 20_000 + texts.MIXED

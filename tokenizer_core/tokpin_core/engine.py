@@ -67,8 +67,7 @@ class Engine:
 
         def pipeline_for(capacity: int) -> Pipeline:
             nonlocal current
-            if capacity > CAPACITY or program:
-                current = Workspace(program or self.program, usual.table, capacity)
+            current = usual.adapted(program or self.program, capacity)
             return current.pipeline
 
         try:

@@ -111,6 +111,10 @@ class Flow:
                 return
             position, capacity = pipeline.position, 4 * pipeline.texts[0].capacity
 
+    @property
+    def held_bytes(self) -> int:
+        return self._held + len(self._waiting)
+
     def outlook(self) -> tuple[Carry | None, bytes]:
         """Equal for two streams that will go on alike."""
         return self.carry, bytes(self._waiting)

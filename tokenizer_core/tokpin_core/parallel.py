@@ -5,11 +5,11 @@ guess is then checked against the true carry, and a slice that was started wrong
 """
 
 import collections
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from tokpin_core.cpus import usable_cpus
 from tokpin_core.flow import Flow
 
 T = TypeVar("T")
@@ -19,13 +19,9 @@ _RUN_UP = 1024
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def map_on_cores(function: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
     """Results in order, taking only a few items ahead. No thread outlives the call."""
-    if (threads := threads or cores()) == 1:
+    if (threads := threads or usable_cpus()) == 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:
@@ -46,18 +42,20 @@ def push_on_cores(
     `push` must have no other effect, since some of its results are thrown away.
     """
 
-    def attempt(job: tuple[bytes, bytes]) -> tuple[bytes, object, Flow, R]:
+    def attempt(job: tuple[bytes, bytes]) -> tuple[bytes, tuple[object, Flow, R] | None]:
         run_up, chunk = job
         push(guess := Flow(options), run_up, False)
-        return chunk, guess.outlook(), guess, push(guess, chunk, False)
+        if guess.held_bytes > _RUN_UP // 2:  # inside a long run, where the guess would be wrong
+            return chunk, None
+        return chunk, (guess.outlook(), guess, push(guess, chunk, False))
 
     flow = Flow(options)
-    if (threads or cores()) == 1:
+    if (threads or usable_cpus()) == 1:
         yield from (push(flow, chunk, False) for chunk in chunks)
     else:
-        for chunk, started_from, guess, result in map_on_cores(attempt, _with_run_ups(chunks), threads):
-            if flow.carry is None or started_from == flow.outlook():
-                flow = guess
+        for chunk, guessed in map_on_cores(attempt, _with_run_ups(chunks), threads):
+            if guessed and (flow.carry is None or guessed[0] == flow.outlook()):
+                _, flow, result = guessed
                 yield result
             else:
                 yield push(flow, chunk, False)

@@ -11,7 +11,7 @@ from tokpin_core.engine import Engine
 from tokpin_core.errors import InvalidArgumentError
 from tokpin_core.flow import Flow
 from tokpin_core.kernels.memory import I64, U32
-from tokpin_core.kernels.spans import Surfaces, convert_offsets, locate_tokens
+from tokpin_core.kernels.spans import Surfaces, UnitIndex, convert_offsets, index_units, locate_tokens
 from tokpin_core.kernels.text import EDIT_SIZE
 from tokpin_core.models.packing import end_to_end
 from tokpin_core.spec import Bpe, Spec, WordPiece
@@ -76,17 +76,18 @@ def find_spans(engine: Engine, surfaces: Surfaces, text: Text, unit: Unit, frame
         ids = np.concatenate([np.array(bos, np.uint32), ids, np.array(eos, np.uint32)])
         starts, ends = (np.pad(side, (len(bos), len(eos)), constant_values=(0, len(data))) for side in (starts, ends))
     if unit != "bytes" and not data.isascii():
-        convert_offsets(data, starts, unit == "utf16", False)
-        convert_offsets(data, ends, unit == "utf16", True)
-        if unit == "code_points" and isinstance(text, str) and len(text) > _code_points(data):
+        rows = np.empty((3, len(data) // 64 + 1), np.int64)
+        index = UnitIndex(
+            text=np.frombuffer(data + bytes(64), np.uint8), starts=rows[0], doubles=rows[1], before=rows[2]
+        )
+        length = index_units(index, len(data), unit == "utf16")
+        convert_offsets(index, starts, False)
+        convert_offsets(index, ends, True)
+        if isinstance(text, str) and len(text) > length:
             # A surrogate pair is one character to the engine, and two places in the str.
             pairs = [found.start() - index for index, found in enumerate(_SURROGATE_PAIR.finditer(text))]
             starts, ends = starts + np.searchsorted(pairs, starts), ends + np.searchsorted(pairs, ends)
     return Spans(ids, starts, ends)
-
-
-def _code_points(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.int8) >= -0x40))
 
 
 def _in_bytes(engine: Engine, surfaces: Surfaces, data: bytes) -> tuple[U32, I64, I64]:

@@ -30,6 +30,11 @@ class Encoder:
         all_kept = tables.first_dropped == tables.first_uncut
         return self.total + (len(carry.held[-1]) // longest if longest and carry and all_kept else 0)
 
+    @property
+    def held_bytes(self) -> int:
+        """Text that is kept until it can be cut."""
+        return self._flow.held_bytes
+
     def _push(self, part: Text, last: bool) -> list[U32]:
         if not self._open:
             raise InvalidArgumentError("this stream has finished or failed; start a new one")

@@ -1,5 +1,7 @@
 """The buffers that one thread needs to turn text into IDs."""
 
+import copy
+import functools
 import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -43,7 +45,7 @@ class Workspace:
         prefix = np.frombuffer(spec.word_prefix.encode(), np.uint8)
         most_ids = capacity * (1 + len(prefix))
         most_texts = capacity // MARKER_SIZE + 1
-        self.table = table
+        self._table = table
         self.ids = np.empty(_OUTPUT_IDS + most_ids + most_texts * len(spec.bos + spec.eos), np.uint32)
         self.counts = np.empty(_OUTPUT_IDS + most_texts, np.int64)
         output = Output(
@@ -55,14 +57,32 @@ class Workspace:
             counts=self.counts,
             most=_OUTPUT_IDS,
         )
-        self.pipeline = new_pipeline(
-            program.stages,
-            program.split_tables,
-            capacity,
+        self._program, self._capacity = program, capacity
+        self._new_pipeline = functools.partial(
+            new_pipeline,
+            tables=program.split_tables,
+            capacity=capacity,
             sink=write_block.bind(output),
             id_capacity=most_ids,
-            tracked=program.tracked,
         )
+        self.pipeline = self._new_pipeline(program.stages, tracked=program.tracked)
+
+    def adapted(self, program: Program, capacity: int) -> "Workspace":
+        """A workspace with the same word table, and as much else of this one as it can use."""
+        if capacity > self._capacity or program.model is not self._program.model:
+            return Workspace(program, self._table, capacity)
+        if program.stages is self._program.stages:
+            return self._tracked if program.tracked else self
+        return self._with_pipeline(program)
+
+    @functools.cached_property
+    def _tracked(self) -> "Workspace":
+        return self._with_pipeline(self._program._replace(tracked=True))
+
+    def _with_pipeline(self, program: Program) -> "Workspace":
+        other = copy.copy(self)
+        other.pipeline = self._new_pipeline(program.stages, tracked=program.tracked)
+        return other
 
     def new_ids(self) -> U32:
         return self.ids[: self.pipeline.block.ids_out].copy()

@@ -60,6 +60,7 @@ class Struct:
     """
 
     numba_type: ClassVar["StructType"]
+    _dtypes: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
         fields, position = [], 0
@@ -70,23 +71,23 @@ class Struct:
                 setattr(cls, name, _HeaderWord(position, vars(cls).get(name)))
             position += 2 if isinstance(kind, SpanType) else 1
         cls.numba_type = StructType(f"{cls.__module__}.{cls.__name__}", tuple(fields))
+        cls._dtypes = {name: _python_type(kind) for name, kind, _ in fields}
 
     def __init__(self, **values: Any) -> None:
         self._header = array("q")
         self._owned = []
-        for name, kind, _ in self.numba_type.fields:
-            if kind == types.int64:
+        for name, dtype in self._dtypes.items():
+            if dtype is int:
                 self._header.append(values.pop(name, vars(type(self))[name].default))
                 continue
             value = vars(self)[name] = values.pop(name)
-            if isinstance(kind, StructType):
+            if dtype is Struct:
                 self._header.append(value.address)
                 continue
-            if isinstance(value, tuple):
-                value = np.array([item.address for item in value], np.int64)
-                self._owned.append(value)
-            elif value.dtype != str(kind.element) or value.ndim != 1 or not value.flags.c_contiguous:
-                raise TypeError(f"{type(self).__name__}.{name} must be a flat array of {kind.element}")
+            if dtype is tuple:
+                self._owned.append(value := np.array([item.address for item in value], np.int64))
+            elif value.dtype != dtype or value.ndim != 1 or not value.flags.c_contiguous:
+                raise TypeError(f"{type(self).__name__}.{name} must be a flat array of {dtype}")
             self._header.extend((value.ctypes.data, len(value)))
         if values:
             raise TypeError(f"{type(self).__name__} has no field {next(iter(values))}")
@@ -102,6 +103,12 @@ class _HeaderWord:
 
     def __set__(self, struct: Struct, value: int) -> None:
         struct._header[self.position] = value
+
+
+def _python_type(kind: Any) -> Any:
+    if isinstance(kind, SpanType):
+        return tuple if isinstance(kind.element, StructType) else np.dtype(str(kind.element))
+    return Struct if isinstance(kind, StructType) else int
 
 
 def numba_type(annotation: Any) -> Any:

@@ -77,7 +77,7 @@ def ignore_block(_: Struct, block: Block) -> int:
 def _reset(pipeline: Pipeline) -> None:
     for index in range(len(pipeline.texts)):
         text = pipeline.texts[index]
-        text.size = text.offset = text.state = 0
+        text.size = text.offset = text.state = text.edit_count = 0
     pipeline.splitter.state = pipeline.splitter.tables.start
     pipeline.position = pipeline.taken = pipeline.block.state = pipeline.block.text_ids = 0
 

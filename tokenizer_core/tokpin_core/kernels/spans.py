@@ -1,8 +1,9 @@
 """Finds where each token of a block lies in the normalized text, and converts byte offsets to other units."""
 
+from tokpin_core.kernels.intrinsics import count_bits, load_vector
 from tokpin_core.kernels.jit import entry, inline, kernel
 from tokpin_core.kernels.memory import I32, I64, U8, Struct
-from tokpin_core.kernels.text import character_size, is_continuation
+from tokpin_core.kernels.text import character_size, character_start
 from tokpin_core.kernels.words import Block
 
 
@@ -91,23 +92,36 @@ def _find(surfaces: Surfaces, surface: U8, text: U8, position: int, end: int) ->
     return start, position
 
 
+class UnitIndex(Struct):
+    """For each 64 bytes of a text: a bit for each byte that starts a character, and the units before them."""
+
+    text: U8
+    starts: I64
+    doubles: I64
+    """The starts of characters that are two units."""
+    before: I64
+
+
 @entry
-def convert_offsets(data: bytes, offsets: I64, utf16: bool, are_ends: bool) -> None:
-    """Turns byte offsets, nearly in order, into code points or UTF-16 units. A cut character is counted in."""
-    position = units = 0
-    for index in range(len(offsets)):
-        target = offsets[index]
-        while not are_ends and target < len(data) and is_continuation(data[target]):
-            target -= 1
-        while position < target:
-            units += _units(data[position], utf16)
-            position += 1
-        while position > target:
-            position -= 1
-            units -= _units(data[position], utf16)
-        offsets[index] = units
+def index_units(index: UnitIndex, size: int, utf16: bool) -> int:
+    """Returns the length of the text in code points or UTF-16 units. NULs must pad it."""
+    units = 0
+    for row in range(len(index.before)):
+        chunk = load_vector(index.text, 64 * row, 64)
+        index.starts[row], index.doubles[row] = chunk & 0xC0 != 0x80, (chunk >= 0xF0) if utf16 else 0
+        index.before[row] = units
+        units += count_bits(index.starts[row]) + count_bits(index.doubles[row])
+    return _units_before(index, size)
+
+
+@entry
+def convert_offsets(index: UnitIndex, offsets: I64, are_ends: bool) -> None:
+    """Turns byte offsets into units. A span that cuts a character gets all of it."""
+    for at in range(len(offsets)):
+        offsets[at] = _units_before(index, offsets[at] if are_ends else character_start(index.text, offsets[at]))
 
 
 @inline
-def _units(byte: int, utf16: bool) -> int:
-    return (not is_continuation(byte)) + (utf16 & (byte >= 0xF0))
+def _units_before(index: UnitIndex, offset: int) -> int:
+    row, below = offset >> 6, ~(-1 << (offset & 63))
+    return index.before[row] + count_bits(index.starts[row] & below) + count_bits(index.doubles[row] & below)

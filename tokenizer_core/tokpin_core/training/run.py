@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Callable, Iterable
 
+from tokpin_core.cpus import usable_cpus
 from tokpin_core.errors import InvalidArgumentError, InvalidCorpusError
-from tokpin_core.parallel import cores
 from tokpin_core.spec import Spec
 from tokpin_core.training import bpe, extension
 from tokpin_core.training.corpus import Corpus
@@ -30,7 +30,7 @@ def run(
 ) -> Result:
     if threads is not None and threads < 1:
         raise InvalidArgumentError(f"threads must be at least 1, not {threads}.")
-    job, corpus = Job(options, threads or min(cores(), MOST_THREADS), max_memory, progress), Corpus(documents)
+    job, corpus = Job(options, threads or min(usable_cpus(), MOST_THREADS), max_memory, progress), Corpus(documents)
     if base is None:
         counted_with = outline(options)
         trainer = functools.partial(_trainer(job), counted_with)
