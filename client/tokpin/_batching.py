@@ -17,8 +17,8 @@ from tokpin.errors import InvalidArgumentError, LimitExceededError, TokpinError
 
 SHARED_LENGTH = 32 << 10
 """A longer item goes alone, so that no small call waits for it."""
-BATCH_LENGTH = 128 << 10
-"""Calls beyond this start another batch, which the loop can prepare while the server works on the first."""
+BATCH_LENGTH = 192 << 10
+"""A longer batch goes as two halves, so that the loop can work on one while the server works on the other."""
 BATCH_ITEMS = 512
 
 Job = tuple[Any, ...]
@@ -26,12 +26,11 @@ Job = tuple[Any, ...]
 
 
 class _Batch:
-    __slots__ = ("futures", "items", "length", "task", "waiting")
+    __slots__ = ("futures", "items", "task", "waiting")
 
     def __init__(self) -> None:
         self.items: list[Any] = []
         self.futures: list[asyncio.Future[Any]] = []
-        self.length = 0
         self.waiting = 0
         self.task: asyncio.Task[None]
 
@@ -43,16 +42,12 @@ class Batcher:
         self._tasks: set[asyncio.Task[None]] = set()  # The loop keeps no strong reference to a task.
 
     async def submit(self, job: Job, item: Sized) -> Any:
-        length = len(item)
-        if length > SHARED_LENGTH:
+        if len(item) > SHARED_LENGTH:
             return await self._transport.run(only(_plan(job, [item])), job[0])
-        batch = self._open.get(job)
-        if batch is None or batch.length + length > BATCH_LENGTH or batch.waiting == BATCH_ITEMS:
-            batch = self._start(job)
+        batch = self._open.get(job) or self._start(job)
         future = asyncio.get_running_loop().create_future()
         batch.items.append(item)
         batch.futures.append(future)
-        batch.length += length
         batch.waiting += 1
         try:
             return await future
@@ -86,19 +81,16 @@ class Batcher:
             raise
 
     async def _answer(self, job: Job, items: list[Any], futures: list[Any], deadline: float | None) -> None:
-        try:
-            results = await self._transport.drive(deadline, _plan(job, items))
-        except Exception as error:
-            if len(items) > 1 and _may_be_one_item(error):
-                # Halving finds the item at fault in a few requests, and gets the others their answers.
-                halves = slice(len(items) // 2), slice(len(items) // 2, None)
-                await asyncio.gather(*(self._answer(job, items[half], futures[half], deadline) for half in halves))
-            else:
-                _fail(futures, error)
-        else:
-            for future, result in zip(futures, results, strict=True):
-                if not future.done():
-                    future.set_result(result)
+        if len(items) <= BATCH_ITEMS and sum(map(len, items)) <= BATCH_LENGTH:
+            try:
+                return _succeed(futures, await self._transport.drive(deadline, _plan(job, items)))
+            except Exception as error:
+                if len(items) == 1 or not _may_be_one_item(error):
+                    return _fail(futures, error)
+        # Halving also finds an item at fault in a few requests, and gets the others their answers.
+        halves = slice(len(items) // 2), slice(len(items) // 2, None)
+        await asyncio.gather(*(self._answer(job, items[half], futures[half], deadline) for half in halves))
+        return None
 
 
 def _plan(job: Job, items: list[Any]) -> Plan[list[Any]]:
@@ -108,6 +100,12 @@ def _plan(job: Job, items: list[Any]) -> Plan[list[Any]]:
 
 def _may_be_one_item(error: Exception) -> bool:
     return isinstance(error, InvalidArgumentError | LimitExceededError) or type(error) is TokpinError
+
+
+def _succeed(futures: list[Any], results: list[Any]) -> None:
+    for future, result in zip(futures, results, strict=True):
+        if not future.done():
+            future.set_result(result)
 
 
 def _fail(futures: list[Any], error: Exception) -> None:

@@ -24,6 +24,12 @@ def test_waiting_calls_share_one_request(fake):
     assert fake.batches == [batch]
 
 
+def test_a_flood_of_calls_is_split_evenly(fake):
+    counts = run(fake.address, lambda tok: asyncio.gather(*(tok.count("x" * (size % 9)) for size in range(2000))))
+    assert counts == [size % 9 for size in range(2000)]
+    assert list(map(len, fake.batches)) == [500] * 4
+
+
 def test_large_texts_and_other_options_go_apart(fake):
     large = "x" * 100_000
     run(
