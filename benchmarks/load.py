@@ -1,8 +1,8 @@
 """How one worker with o200k holds up under load.
 
-    latency   the p99 of a 4 KB count: idle, beside a 1 GB stream, and beside a training job
-    overload  1 MB counts at twice the rate that the server can answer, with its memory and its health checks
-    soak      every kind of call, failed and cancelled ones too, with the server's memory as time passes
+latency   the p99 of a 4 KB count: idle, beside a 1 GB stream, and beside a training job
+overload  1 MB counts at twice the rate that the server can answer, with its memory and its health checks
+soak      every kind of call, failed and cancelled ones too, with the server's memory as time passes
 """
 
 import argparse

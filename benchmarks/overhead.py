@@ -1,7 +1,7 @@
 """What the server itself costs.
 
-    unary    server CPU for a raw Count of a short text, beside an empty grpc.aio handler; needs h2load
-    start    seconds until a server with o200k is healthy, and its memory, with the kernels compiled already
+unary    server CPU for a raw Count of a short text, beside an empty grpc.aio handler; needs h2load
+start    seconds until a server with o200k is healthy, and its memory, with the kernels compiled already
 """
 
 import argparse

@@ -116,7 +116,12 @@ def test_the_async_client_trains_from_parts_cut_inside_characters(server):
 
 
 def test_a_document_goes_on_across_messages(server):
-    messages = corpus(b"ab", b"a\xe7", unfinished=True), corpus(), corpus(b"\x8c", unfinished=True), corpus(b"\xabb", b"")
+    messages = (
+        corpus(b"ab", b"a\xe7", unfinished=True),
+        corpus(),
+        corpus(b"\x8c", unfinished=True),
+        corpus(b"\xabb", b""),
+    )
     with raw_call(server, start("cut"), *messages, FINISH) as (call, _):
         result = list(call)[-1].result
     assert (result.digest, result.documents) == (digest(["ab", "a猫b"], vocab_size=300), 3)

@@ -1,6 +1,7 @@
 """A compiled tokenizer for one setting of `parse_special`: shared tables, and a pool of workspaces that use them."""
 
 import collections
+import functools
 import os
 from collections.abc import Iterator, Sequence
 
@@ -8,12 +9,11 @@ import numpy as np
 
 from tokpin_core.flow import CAPACITY, Flow
 from tokpin_core.kernels.memory import U32
-from tokpin_core.kernels.output import KEEP_IDS
 from tokpin_core.kernels.pipeline import LAST, Pipeline, advance
+from tokpin_core.kernels.shortcut import Shortcut, set_busy, whole_text
 from tokpin_core.workspace import Program, Workspace, new_word_table
 
 _IDLE_WORKSPACES = max(4, os.cpu_count() or 1)
-_WHOLE = KEEP_IDS | LAST
 
 
 def join_ids(parts: Sequence[U32]) -> U32:
@@ -26,21 +26,22 @@ class Engine:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._idle: collections.deque[Workspace] = collections.deque(maxlen=_IDLE_WORKSPACES)
-        self._advance = advance.compiled
-
-    def encode(self, data: bytes, options: int) -> U32:
-        """The IDs of a text of moderate size: in one kernel call, unless it has a long run."""
-        workspace = self._take()
-        size = self._advance(workspace.pipeline, data, options | _WHOLE)
-        ids = workspace.ids[:size].copy() if size >= 0 else None
-        self._idle.append(workspace)
-        return self.encode_joined(data, options | KEEP_IDS)[0] if ids is None else ids
+        self._first = first = Workspace(program, new_word_table(), CAPACITY)
+        self._shortcut = Shortcut(
+            advance=advance.bind(first.pipeline), ids=first.ids, counts=first.counts, busy=np.zeros(1, np.int64)
+        )
+        self._set_busy = functools.partial(set_busy.compiled, self._shortcut)
+        self.shortcut = functools.partial(whole_text.compiled, self._shortcut)
+        """(text, options) -> IDs or a count, or None where the methods below must be used."""
 
     def count(self, data: bytes, options: int) -> int:
         workspace = self._take()
-        count = workspace.counts.item(0) if self._advance(workspace.pipeline, data, options | LAST) >= 0 else None
-        self._idle.append(workspace)
-        return self.encode_joined(data, options)[1][0] if count is None else count
+        try:
+            if advance.compiled(workspace.pipeline, data, options | LAST) >= 0:
+                return int(workspace.counts[0])
+        finally:
+            self._give_back(workspace)
+        return self.encode_joined(data, options)[1][0]
 
     def encode_joined(self, data: bytes, options: int, program: Program | None = None) -> tuple[U32, list[int]]:
         """The IDs and counts of texts joined by END_MARKER."""
@@ -74,11 +75,19 @@ class Engine:
             for _ in flow.push(data, last, pipeline_for):
                 yield current
         finally:
-            self._idle.append(usual)
+            self._give_back(usual)
 
     def _take(self) -> Workspace:
+        if not self._set_busy(True):
+            return self._first
         try:
             return self._idle.pop()
         except IndexError:
             pass
         return Workspace(self.program, new_word_table(), CAPACITY)
+
+    def _give_back(self, workspace: Workspace) -> None:
+        if workspace is self._first:
+            self._set_busy(False)
+        else:
+            self._idle.append(workspace)

@@ -20,6 +20,18 @@ LONG = 2 * SLICE
 """A longer text, or batch, is converted in slices and spread over the cores."""
 
 
+def encode(engine: Engine, options: int, text: Text) -> U32:
+    if len(text) > LONG:
+        return encode_long(engine, options, slices(text))[0]
+    return engine.encode_joined(to_utf8(text), options)[0]
+
+
+def count(engine: Engine, options: int, text: Text) -> int:
+    if len(text) > LONG:
+        return encode_long(engine, options, slices(text))[1]
+    return engine.shortcut(text, options) or engine.count(to_utf8(text), options)
+
+
 def encode_long(engine: Engine, options: int, parts: Iterable[Text]) -> tuple[U32, int]:
     """One text's IDs, if the options keep them, and their number."""
     bos, eos = (
@@ -43,8 +55,8 @@ def encode_batch(engine: Engine, options: int, texts: Sequence[Text]) -> tuple[U
     def encode_group(group: range) -> tuple[U32, list[int]]:
         try:
             if len(texts[group.start]) > LONG:
-                ids, count = encode_long(engine, options, slices(texts[group.start]))
-                return ids, [count]
+                ids, size = encode_long(engine, options, slices(texts[group.start]))
+                return ids, [size]
             return engine.encode_joined(END_MARKER.join(map(to_utf8, texts[group.start : group.stop])), options)
         except InvalidTextError:
             _blame(texts, group)
@@ -53,7 +65,7 @@ def encode_batch(engine: Engine, options: int, texts: Sequence[Text]) -> tuple[U
     if sum(map(len, texts)) <= LONG:
         return encode_group(range(len(texts))) if len(texts) else (join_ids([]), [])
     results = list(map_on_cores(encode_group, _groups(texts)))
-    return join_ids([ids for ids, _ in results]), [count for _, counts in results for count in counts]
+    return join_ids([ids for ids, _ in results]), [size for _, counts in results for size in counts]
 
 
 def count_batch(engine: Engine, options: int, texts: Sequence[Text], limit: int | None) -> list[int]:
@@ -83,7 +95,7 @@ def count_up_to(engine: Engine, options: int, text: Text, limit: int) -> int:
         raise InvalidArgumentError("limit must not be negative")
     size = min(SLICE, 2 * limit + 1024)
     if len(text) <= 4 * size:
-        return engine.count(to_utf8(text), options)
+        return count(engine, options, text)
     counter = Encoder(engine, options)
     for part in slices(text, size):
         counter.feed(part)

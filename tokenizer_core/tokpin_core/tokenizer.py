@@ -20,7 +20,9 @@ from tokpin_core.kernels.output import FRAMED, KEEP_IDS
 from tokpin_core.spans import Spans, Unit, find_spans
 from tokpin_core.spec import Spec
 from tokpin_core.streams import Encoder
-from tokpin_core.utf8 import Parts, Text, each_part, slices, to_str, to_utf8
+from tokpin_core.utf8 import Parts, Text, each_part, to_str, to_utf8
+
+_FRAMED_IDS = FRAMED | KEEP_IDS
 
 
 class Tokenizer:
@@ -34,6 +36,7 @@ class Tokenizer:
         self.spec = spec
         self._digest = digest
         self._compiled = Compiler(spec)
+        self._shortcut: Callable[[Text, int], Any] = lambda *_: None  # until the engine is built
 
     @property
     def digest(self) -> str:
@@ -60,23 +63,18 @@ class Tokenizer:
         return ids.tolist()  # type: ignore[no-any-return]
 
     def encode_array(self, text: Text, *, add_special_tokens: bool = True, parse_special: bool = False) -> U32:
-        engine = self._compiled.parsing if parse_special else self._compiled.plain
-        options = FRAMED if add_special_tokens else 0
-        if len(text) <= texts.LONG:
-            return engine.encode(to_utf8(text), options)
-        return texts.encode_long(engine, options | KEEP_IDS, slices(text))[0]
+        options = _FRAMED_IDS if add_special_tokens else KEEP_IDS
+        ids: U32 | None = None if parse_special else self._shortcut(text, options)
+        return texts.encode(*self._mode(add_special_tokens, parse_special, KEEP_IDS), text) if ids is None else ids
 
     def count(
         self, text: Text, *, limit: int | None = None, add_special_tokens: bool = True, parse_special: bool = False
     ) -> int:
         """With a `limit`, the count may stop at any number above it."""
-        engine = self._compiled.parsing if parse_special else self._compiled.plain
-        options = FRAMED if add_special_tokens else 0
         if limit is not None:
-            return texts.count_up_to(engine, options, text, limit)
-        if len(text) <= texts.LONG:
-            return engine.count(to_utf8(text), options)
-        return texts.encode_long(engine, options, slices(text))[1]
+            return texts.count_up_to(*self._mode(add_special_tokens, parse_special), text, limit)
+        count: int | None = None if parse_special else self._shortcut(text, FRAMED if add_special_tokens else 0)
+        return texts.count(*self._mode(add_special_tokens, parse_special), text) if count is None else count
 
     def encode_packed(
         self, batch: Sequence[Text], /, *, add_special_tokens: bool = True, parse_special: bool = False
@@ -218,7 +216,11 @@ class Tokenizer:
         return Decoding(self.spec)
 
     def _mode(self, add_special_tokens: bool, parse_special: bool, options: int = 0) -> tuple[Engine, int]:
-        engine = self._compiled.parsing if parse_special else self._compiled.plain
+        if parse_special:
+            engine = self._compiled.parsing
+        else:
+            engine = self._compiled.plain
+            self._shortcut = engine.shortcut
         return engine, options | (FRAMED if add_special_tokens else 0)
 
     def _measure(self, add_special_tokens: bool, parse_special: bool) -> Measure:

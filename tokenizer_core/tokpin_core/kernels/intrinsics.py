@@ -77,6 +77,16 @@ def prefetch(_: Any, span: Any, index: Any) -> Any:
 
 
 @intrinsic
+def exchange(_: Any, span: Any, index: Any, value: Any) -> Any:
+    """Stores into an int64 span and returns what was there, in one step for all threads."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.atomic_rmw("xchg", _pointer(context, builder, args[0], args[1], 1, WORD), args[2], "acq_rel")
+
+    return _INT(span, _INT, _INT), emit
+
+
+@intrinsic
 def copy(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     """`target[to : to + count] = source[start : start + count]`. The two may overlap."""
 

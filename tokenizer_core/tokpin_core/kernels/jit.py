@@ -92,23 +92,37 @@ class Closure(Struct):
     tables: Struct
 
 
-@intrinsic
-def _invoke(_: Any, function: Any, args: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        convention = context.call_conv
-        callee = builder.inttoptr(values[0], convention.get_function_type(types.int64, args).as_pointer())
-        unpacked = cgutils.unpack_tuple(builder, values[1])
-        status, result = convention.call_function(builder, callee, types.int64, args, unpacked)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
+def _caller(if_it_raises: int | None) -> Any:
+    @intrinsic
+    def call(_: Any, function: Any, args: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            convention = context.call_conv
+            callee = builder.inttoptr(values[0], convention.get_function_type(types.int64, args).as_pointer())
+            unpacked = cgutils.unpack_tuple(builder, values[1])
+            status, result = convention.call_function(builder, callee, types.int64, args, unpacked)
+            if if_it_raises is not None:
+                return builder.select(status.is_error, result.type(if_it_raises), result)
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return result
 
-    return types.int64(function, args), emit
+        return types.int64(function, args), emit
+
+    return call
+
+
+_invoke, _attempt = _caller(None), _caller(-1)
 
 
 @inline
 def invoke(closure: Closure, args: tuple[Any, ...]) -> int:
     return _invoke(closure.function, (closure.tables,) + args)  # noqa: RUF005
+
+
+@inline
+def attempt(closure: Closure, args: tuple[Any, ...]) -> int:
+    """Like `invoke`, but an exception gives -1."""
+    return _attempt(closure.function, (closure.tables,) + args)  # noqa: RUF005
 
 
 def cache_folder() -> Path:

@@ -6,6 +6,7 @@ The functions here call the interpreter's C API, so only a `gil_entry` may use t
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -21,6 +22,8 @@ NOT_AN_ID = 0xFFFF_FFFF
 _CONTIGUOUS_WITH_FORMAT = 0x0C  # PyBUF_ND | PyBUF_FORMAT
 _VIEW_WORDS, _DATA, _BYTES, _DIMENSIONS, _FORMAT = 10, 0, 2, 4, 5  # a Py_buffer, as int64
 _C_INT = 0xFFFF_FFFF  # the half of a word that a C int fills
+_ARRAY_WORDS, _ARRAY_DATA = 7, 4  # Numba's view of a flat array, as int64
+_UINT32 = np.dtype(np.uint32).num
 _UINT32_FORMAT = ord("I")
 
 
@@ -136,3 +139,43 @@ def _read_buffer(ids: Object, out: U32) -> int:
 def new_str(data: U8) -> Object:
     """Null unless `data` is UTF-8."""
     return as_object(_call("PyUnicode_DecodeUTF8", (data, len(data), 0)))
+
+
+@inline
+def new_int(value: int) -> Object:
+    return as_object(_call("PyLong_FromLongLong", (value,)))
+
+
+@inline
+def new_array(values: U32) -> Object:
+    shape, view = on_stack(types.int64, 1), on_stack(types.int64, _ARRAY_WORDS)
+    shape[0] = len(values)
+    array = _call("numba_ndarray_new", (1, shape, 0, 0, _UINT32, 4))
+    if array:
+        _call("numba_adapt_ndarray", (array, view))
+        copy(_span_at(types.uint32, view[_ARRAY_DATA], len(values)), 0, values, 0, len(values))
+    return as_object(array)
+
+
+@inline
+def encode_str(text: Object, most: int) -> tuple[int, U8]:
+    """A bytes object to `release` and its contents, or null unless `text` is a str of up to `most` characters."""
+    encoded = _call("PyUnicode_AsUTF8String", (text,)) if 0 <= _call("PyUnicode_GetLength", (text,)) <= most else 0
+    if not encoded:
+        return 0, _span_at(types.uint8, 0, 0)
+    return encoded, _span_at(types.uint8, _call("PyBytes_AsString", (encoded,)), _call("PyBytes_Size", (encoded,)))
+
+
+@inline
+def release(address: int) -> None:
+    _call("Py_DecRef", (address,))
+
+
+@inline
+def drop_gil() -> int:
+    return _call("PyEval_SaveThread", ())
+
+
+@inline
+def take_gil(thread: int) -> None:
+    _call("PyEval_RestoreThread", (thread,))

@@ -12,11 +12,11 @@ from tokpin_core.kernels.split import SplitTables
 from tokpin_core.kernels.word_counts import count_block
 from tokpin_core.models.compiled import Factory
 from tokpin_core.normalizers.stages import compile_stages
+from tokpin_core.parallel import push_on_cores
 from tokpin_core.pattern.tables import split_tables
 from tokpin_core.spec import Spec
 from tokpin_core.training.corpus import SLICE_BYTES, Corpus
 from tokpin_core.training.job import Job
-from tokpin_core.parallel import push_on_cores
 from tokpin_core.training.words import Words, added, new_table
 
 SLICE_WORDS = 1 << 16
