@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from typing import TYPE_CHECKING
 
-from tokpin_core import sources
 from tokpin_core.errors import CorruptArtifactError, EngineError
 from tokpin_core.store import Store, Stored
 from tokpin_server.limits import MAX_PRELOADED
@@ -62,6 +61,8 @@ def _fetch(settings: Settings) -> list[tuple[Stored, bool]]:
 
 
 def _fetch_named(store: Store, names: Iterable[str]) -> list[Stored]:
+    from tokpin_core import sources  # only the child needs the importers
+
     versions = []
     for source in names:
         _log.info("preparing", extra={"source": source})

@@ -1,6 +1,7 @@
 """What `tokpin serve` can be told. The help of each flag is in cli/serve.py."""
 
 import ipaddress
+import signal
 import socket
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from tokpin_core.errors import InvalidArgumentError
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class Address(NamedTuple):

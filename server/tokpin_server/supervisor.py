@@ -23,12 +23,11 @@ from tokpin_core.errors import EngineError
 from tokpin_server import metrics, ports
 from tokpin_server.access import Tls
 from tokpin_server.preload import preload
-from tokpin_server.settings import Settings
+from tokpin_server.settings import STOP_SIGNALS, Settings
 
 if TYPE_CHECKING:
     from tokpin_server.worker import Inheritance
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _SHORTEST_LIFE_SECONDS = 1.0
 """A worker that keeps dying is started no more often than this."""
 _KILL_SECONDS = 5.0

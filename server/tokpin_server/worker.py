@@ -16,10 +16,9 @@ from tokpin_server.access import Tls
 from tokpin_server.registry import Preloaded
 from tokpin_server.rpc import GrpcServer
 from tokpin_server.service import Service
-from tokpin_server.settings import Settings
+from tokpin_server.settings import STOP_SIGNALS, Settings
 from tokpin_server.web import application
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _SWITCH_SECONDS = 0.0002
 """The event loop needs the GIL several times for each call, and by default waits 5 ms for it behind a busy thread."""
 

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
 from tokpin_core.kernels.memory import U32
-from tokpin_core.limits import MAX_RUN_BYTES
 from tokpin_core.streams import Encoder
 from tokpin_server.admission import Ticket
 from tokpin_server.errors import StreamIncompleteError
@@ -60,23 +59,22 @@ class _Document:
     """Feeds an encoder, and pays for the text that it holds back: a long run is all encoded when it ends."""
 
     def __init__(self, stream: Stream, encoder: Encoder) -> None:
-        self._stream, self._encoder, self._held = stream, encoder, 0
+        self._stream, self._encoder = stream, encoder
 
     async def blocks(self, first: Any, limit: int | None = None) -> AsyncIterator[U32]:
         async for request in self._stream.until_last(first):
             data = request.data
-            self._stream.ticket.hold(self._held + len(data))
+            self._stream.ticket.hold(self._encoder.held_bytes + len(data))
             for part in text_slices(data, limit):
                 yield await self._push(len(part), functools.partial(self._encoder.feed, part))
-            self._stream.ticket.keep(self._held)
+            self._stream.ticket.keep(self._encoder.held_bytes)
 
     async def finish(self) -> U32:
         return await self._push(0, self._encoder.finish)
 
     async def _push(self, size: int, work: Callable[[], U32]) -> U32:
         before = self._encoder.total
-        ids = await self._stream.run(self._held + size, work)
-        self._held = 0 if self._encoder.total > before else min(self._held + size, MAX_RUN_BYTES)
+        ids = await self._stream.run(self._encoder.held_bytes + size, work)
         self._stream.meter.worked(size, self._encoder.total - before)
         return ids
 
