@@ -4,11 +4,11 @@ The store's library runs threads, and threads do not survive a fork. So a child 
 what it lacks, while this one is importing the engine.
 """
 
+import contextlib
 import logging
 import multiprocessing
 import signal
-from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from tokpin_core.errors import CorruptArtifactError, EngineError
@@ -24,16 +24,10 @@ _log = logging.getLogger("tokpin.server")
 
 def preload(settings: Settings) -> "list[Preloaded]":
     """The named sources or, with none, the newest versions in the store."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _leave_signals_to_parent) as child:
-        fetching = child.submit(_fetch, settings)
+    with _fetched_by_child(settings) as receive:
         from tokpin_server.registry import Preloaded, open_warm
 
-        try:
-            fetched = fetching.result()
-        except SystemExit:
-            for process in multiprocessing.active_children():
-                process.terminate()
-            raise
+        fetched = receive()
     loaded: list[Preloaded] = []
     for stored, is_newest in fetched:
         # Unnamed ones leave half of the room for what callers will ask for.
@@ -48,9 +42,37 @@ def preload(settings: Settings) -> "list[Preloaded]":
     return loaded
 
 
-def _leave_signals_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+@contextlib.contextmanager
+def _fetched_by_child(settings: Settings) -> Iterator[Callable[[], list[tuple[Stored, bool]]]]:
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe(duplex=False)
+
+    def fetch() -> None:
+        ours.close()
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent decides
+        try:
+            theirs.send(_fetch(settings))
+        except (EngineError, OSError) as error:
+            theirs.send(error)
+
+    def receive() -> list[tuple[Stored, bool]]:
+        try:
+            outcome: list[tuple[Stored, bool]] | Exception = ours.recv()
+        except EOFError:
+            raise EngineError("The process that reads the store died, perhaps for lack of memory.") from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    child = context.Process(target=fetch)
+    child.start()
+    theirs.close()
+    try:
+        yield receive
+    finally:
+        child.kill()
+        child.join()
+        ours.close()
 
 
 def _fetch(settings: Settings) -> list[tuple[Stored, bool]]:

@@ -145,13 +145,13 @@ class Service:
     async def _batch(self, method: str, payload: bytes) -> bytes:
         started = perf_counter()
         try:
-            outcome = {"response": await self._answer(BATCHES[method], method, payload)}
+            response = await self._answer(BATCHES[method], method, payload)
         except Exception as error:
             code, reason, message, index, retry = self._report(method, error, started)
             failure = pb.Error(code=code.value[0], reason=reason, message=message, index=index, retry_after_ms=retry)
             return getattr(pb, f"{method}Response")(error=failure).SerializeToString()  # type: ignore[no-any-return]
         self._meters[method].finished(_OK, perf_counter() - started)
-        return RAW[f"{method}Response"](**outcome).SerializeToString()  # type: ignore[no-any-return]
+        return RAW[f"{method}Response"](response=response).SerializeToString()  # type: ignore[no-any-return]
 
     async def _converse(
         self, method: str, requests: AsyncIterator[Any], send: Callable[[bytes], Awaitable[None]]
@@ -160,14 +160,17 @@ class Service:
             stream = Stream(requests, self.registry, ticket, self._meters[method])
             async with contextlib.aclosing(self._streams[method](stream)) as responses:
                 async for response in responses:
-                    if method in WRITING:
-                        self.registry.notice_new_versions()
                     await send(response.SerializeToString())
 
-    def _train(self, stream: Stream) -> AsyncGenerator[Message, None]:
+    async def _train(self, stream: Stream) -> AsyncGenerator[Message, None]:
         from tokpin_server.training import Trainer  # most servers never train
 
-        return Trainer(self._settings.store, self._settings.max_training_jobs, self._run_dir).train(stream.requests)
+        trainer = Trainer(self._settings.store, self._settings.max_training_jobs, self._run_dir)
+        async with contextlib.aclosing(trainer.train(stream.requests)) as events:
+            async for event in events:
+                if event.HasField("result"):
+                    store.announce(stream, "trained", event.result, event.result.corpus_bytes)
+                yield event
 
     def _failed(self, method: str, error: BaseException, started: float) -> BaseException:
         if isinstance(error, Exception):

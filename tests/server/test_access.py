@@ -23,6 +23,7 @@ from tokpin_server.settings import Address, Settings
 
 READER, ADMIN = "reader-secret", "admin-secret"
 CA = trustme.CA()
+METHODS = list(pb.DESCRIPTOR.services_by_name["TokenizerService"].methods)
 
 
 def bearer(token):
@@ -73,7 +74,7 @@ def raw(server):
     return Raw(server, credentials())
 
 
-@pytest.mark.parametrize("method", pb.DESCRIPTOR.services_by_name["TokenizerService"].methods, ids=lambda m: m.name)
+@pytest.mark.parametrize("method", METHODS, ids=lambda m: m.name)
 def test_every_method_needs_a_token(raw, method):
     request = getattr(pb, method.input_type.name)()
     for metadata in (None, bearer("wrong"), bearer(""), [("authorization", READER)]):

@@ -34,6 +34,14 @@ def failure_to_start(*sources, env=None, **flags):
     return done.stderr
 
 
+def kill_when_busy(server, pid):
+    before = server.metrics()[COUNTED]
+    eventually(lambda: server.metrics()[COUNTED] > before + 100)
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: pid in [event["worker_pid"] for event in server.events("worker died")])
+    eventually(lambda: pid not in server.worker_pids() and server.metrics()["tokpin_workers"] == 2)
+
+
 def has_ended(pid):
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
@@ -83,13 +91,8 @@ def test_killing_a_worker_under_load_fails_no_call(store):
 
         callers = [threads.submit(keep_counting) for _ in range(4)]
         try:
-            for restarts, pid in enumerate(server.worker_pids(), 1):
-                before = server.metrics()[COUNTED]
-                eventually(lambda: server.metrics()[COUNTED] > before + 100)  # noqa: B023
-                os.kill(pid, signal.SIGKILL)
-                eventually(
-                    lambda: len(server.events("worker died")) == restarts and server.metrics()["tokpin_workers"] == 2
-                )  # noqa: B023
+            for pid in server.worker_pids():
+                kill_when_busy(server, pid)
         finally:
             enough.set()
         calls = sum(caller.result() for caller in callers)

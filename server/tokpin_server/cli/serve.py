@@ -69,6 +69,8 @@ def serve(listen: str, http: str, workers: int | None, log_level: str, log_forma
         flags[name] = _token(name, flags[name], flags.pop(f"{name}_file"))
     # NumPy would start a thread for each core, for algebra that is never done.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # gRPC's core writes lines of its own, which are not JSON, for each failed handshake.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 
     from tokpin_server import supervisor
 

@@ -54,6 +54,11 @@ async def import_tokenizer(stream: Stream) -> AsyncGenerator[pb.ImportTokenizerR
         return stream.registry.store.add(spec, first.name)
 
     version = await stream.registry.build(add)
-    stream.meter.worked(len(data), 0)
-    _log.info("imported", extra={"tokenizer": version.pin, "version": version.version})
+    announce(stream, "imported", version, len(data))
     yield pb.ImportTokenizerResponse(**dataclasses.asdict(version))
+
+
+def announce(stream: Stream, event: str, added: Version | pb.TrainResult, request_bytes: int) -> None:
+    stream.registry.notice_new_versions()
+    stream.meter.worked(request_bytes, 0)
+    _log.info(event, extra={"tokenizer": f"{added.name}@{added.digest}", "version": added.version})

@@ -8,7 +8,7 @@ import numpy as np
 
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
-from tokpin_core.errors import LimitExceededError
+from tokpin_core.errors import LimitExceededError, UnknownIdError
 from tokpin_core.kernels.memory import U32
 from tokpin_core.tokenizer import Tokenizer
 from tokpin_server.admission import Steps
@@ -107,7 +107,11 @@ def _decode_one(tokenizer: Tokenizer, request: pb.DecodeRequest, ids: U32, room:
         return whole
     decoder, parts = tokenizer.decoder(skip_special_tokens=skip), list[Any]()
     for block in blocks:
-        parts.append(decoder.feed_bytes(block) if request.as_bytes else decoder.feed(block))
+        try:
+            parts.append(decoder.feed_bytes(block) if request.as_bytes else decoder.feed(block))
+        except UnknownIdError:
+            tokenizer.decode_bytes(ids)  # fails too, with the ID's place in the sequence rather than in the block
+            raise
         room -= len(parts[-1])
         _check_room(room)
         yield
