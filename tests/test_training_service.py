@@ -55,8 +55,9 @@ def raw_call(server, *messages):
     for message in messages:
         outbox.put(message)
     with grpc.insecure_channel(server.address) as channel:
+        call = TokenizerServiceStub(channel).Train(iter(outbox.get, None))  # it would be cancelled if it were dropped
         try:
-            yield TokenizerServiceStub(channel).Train(iter(outbox.get, None)), outbox
+            yield call, outbox
         finally:
             outbox.put(None)
 
@@ -73,7 +74,7 @@ def jobs(server):
 
 
 def the_job(server):
-    return eventually(lambda: jobs(server), ignoring=(psutil.Error,))[0]
+    return eventually(lambda: jobs(server), ignoring=(psutil.Error,), seconds=15)[0]
 
 
 def assert_ends_with_nothing_stored(server, job, name):

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-import functools
 import os
 import pickle
 import sys
+from asyncio.subprocess import PIPE
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -31,22 +32,11 @@ class Trainer:
     async def train(self, requests: AsyncIterator[pb.TrainRequest]) -> AsyncGenerator[pb.TrainResponse, None]:
         order = self._order(await anext(requests, None))
         with self._slot():
-            async with _job() as (pipe, events, process):
-                pipe.write(framed(order))
-                sending = asyncio.create_task(_send(requests, pipe))
-                sending.add_done_callback(functools.partial(_kill_if_failed, process))
-                try:
-                    while (event := await _receive(events)) is not None:
-                        if isinstance(event, EngineError):
-                            raise event
-                        yield pb.TrainResponse(**event)
-                        if "result" in event:
-                            return
-                    if sending.done():
-                        sending.result()
-                    raise _died(await process.wait())
-                finally:
-                    sending.cancel()
+            async with _Job() as job:
+                job.start(order, requests)
+                while (response := await job.next_response()).HasField("progress"):
+                    yield response
+        yield response  # only now, so that the caller's next job finds the place free
 
     def _order(self, request: pb.TrainRequest | None) -> Order:
         if request is None or not request.HasField("start"):
@@ -82,37 +72,60 @@ class Trainer:
         )
 
 
-@contextlib.asynccontextmanager
-async def _job() -> AsyncIterator[tuple[asyncio.StreamWriter, asyncio.StreamReader, asyncio.subprocess.Process]]:
-    # -P keeps the working folder out of the import path.
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "tokpin_server.training_job"),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-    )
-    assert process.stdin and process.stdout
-    try:
+class _Job:
+    """The process, and the task that passes the corpus on to it. Leaving the block ends both."""
+
+    _sending: asyncio.Task[None]
+
+    async def __aenter__(self) -> Self:
+        # -P keeps the working folder out of the import path.
+        command = (sys.executable, "-P", "-m", "tokpin_server.training_job")
+        self._process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
+        return self
+
+    def start(self, order: Order, requests: AsyncIterator[pb.TrainRequest]) -> None:
+        assert self._process.stdin
+        self._sending = asyncio.create_task(_send(order, requests, self._process.stdin))
+        self._sending.add_done_callback(self._kill_if_failed)
         with contextlib.suppress(ProcessLookupError):
-            os.setpriority(os.PRIO_PROCESS, process.pid, LOWEST_PRIORITY)
-        yield process.stdin, process.stdout, process
-    finally:
-        _kill(process)
-        await process.communicate()
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, LOWEST_PRIORITY)
+
+    async def next_response(self) -> pb.TrainResponse:
+        assert self._process.stdout
+        try:
+            (size,) = HEADER.unpack(await self._process.stdout.readexactly(HEADER.size))
+            event = pickle.loads(await self._process.stdout.readexactly(size))
+        except asyncio.IncompleteReadError:
+            event = await self._why_it_ended()
+        if isinstance(event, BaseException):
+            raise event
+        return pb.TrainResponse(**event)
+
+    async def __aexit__(self, *_: object) -> None:
+        self._sending.cancel()
+        self._kill()
+        await self._process.communicate()
+
+    async def _why_it_ended(self) -> BaseException:
+        if self._sending.done() and (error := self._sending.exception()):
+            return error
+        killed = await self._process.wait() < 0
+        cause = "was killed, perhaps for lack of memory" if killed else "failed; the server's log says why"
+        return EngineError(f"The training job {cause}. Nothing was stored.")
+
+    def _kill_if_failed(self, sending: asyncio.Task[None]) -> None:
+        if sending.cancelled() or sending.exception():
+            self._kill()
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            self._process.kill()
 
 
-def _kill(process: asyncio.subprocess.Process) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        process.kill()
-
-
-def _kill_if_failed(process: asyncio.subprocess.Process, sending: asyncio.Task[None]) -> None:
-    if sending.cancelled() or sending.exception():
-        _kill(process)
-
-
-async def _send(requests: AsyncIterator[pb.TrainRequest], pipe: asyncio.StreamWriter) -> None:
+async def _send(order: Order, requests: AsyncIterator[pb.TrainRequest], pipe: asyncio.StreamWriter) -> None:
     """Takes a message only when the job has read the last one, so a fast client is held back."""
     with contextlib.suppress(ConnectionError):  # the job has ended, and its events say why
+        pipe.write(framed(order))
         unfinished = False
         async for request in requests:
             if request.HasField("finish"):
@@ -127,16 +140,3 @@ async def _send(requests: AsyncIterator[pb.TrainRequest], pipe: asyncio.StreamWr
                 pipe.write(framed((parts, unfinished)))
                 await pipe.drain()
         raise StreamIncompleteError("The corpus ended without a `finish` message, so nothing was stored.")
-
-
-async def _receive(events: asyncio.StreamReader) -> dict[str, dict[str, object]] | EngineError | None:
-    try:
-        (size,) = HEADER.unpack(await events.readexactly(HEADER.size))
-        return pickle.loads(await events.readexactly(size))  # type: ignore[no-any-return]
-    except asyncio.IncompleteReadError:
-        return None
-
-
-def _died(status: int) -> EngineError:
-    cause = "was killed, perhaps for lack of memory" if status < 0 else "failed; the server's log says why"
-    return EngineError(f"The training job {cause}. Nothing was stored.")

@@ -53,8 +53,8 @@ def _run(order: Order) -> dict[str, object]:
 
     store = Store(order.store_location)
     base = store.read(order.base) if order.base else None
-    result = train(_documents(), order.options, base=base, progress=_Throttle())
-    return dataclasses.asdict(store.add(result.spec, order.name)) | result.figures
+    result = dict(vars(train(_documents(), order.options, base=base, progress=_Throttle())))
+    return dataclasses.asdict(store.add(result.pop("spec"), order.name)) | result
 
 
 def _documents() -> Iterator[bytes | Iterator[bytes]]:

@@ -102,7 +102,7 @@ def test_json_lines_read_alike_however_they_were_saved(command, data):
 def test_a_bad_file_is_named_and_nothing_is_stored(command, monkeypatch, name, data, message):
     monkeypatch.setattr(corpus_files, "MAX_LINE_BYTES", 6000)
     good = [write("good.jsonl", records()), write("empty.jsonl", b"")]
-    assert f"{name}: {message}" in command(*TRAIN, *good, write(name, data), *good, code=1).stderr
+    assert command(*TRAIN, *good, write(name, data), *good, code=1).stderr.startswith(f"Error: {name}: {message}")
     assert not command("list").stdout
 
 
@@ -110,6 +110,13 @@ def test_a_file_that_the_server_refuses_is_named(command, server):
     files = [write("good.jsonl", records()), write("bad.txt", b"ab\xff"), write("later.txt", b"text")]
     result = command(*TRAIN, *files, "--server", server.address, code=1)
     assert "bad.txt: the text is not UTF-8 at byte 2" in result.stderr
+
+
+def test_a_bad_record_ends_the_call_and_the_server_stores_nothing(command, server):
+    file = write("a.jsonl", records() + b"{}")
+    result = command(*TRAIN, "--name", "half-read", file, "--server", server.address, code=1)
+    assert result.stderr.startswith("Error: a.jsonl: line 8 has no field")
+    assert "half-read" not in command("list", "--server", server.address).stdout
 
 
 def test_a_corpus_that_runs_out_says_how_far_it_got(command):

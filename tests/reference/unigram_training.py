@@ -33,8 +33,8 @@ def _seeds(words, most, min_count, max_bytes):
         for piece, count in counts.items()
         if len(piece) == 1 or (piece in ends and count >= min_count and len(piece.encode()) <= max_bytes)
     }
-    least = sorted(covered.values())[-most:][0]
-    return {piece: counts[piece] for piece in covered if covered[piece] >= least or len(piece) == 1}
+    best = set(sorted(covered, key=lambda piece: (-covered[piece], piece))[:most])
+    return {piece: counts[piece] for piece in covered if piece in best or len(piece) == 1}
 
 
 def _refit(words, counts):

@@ -70,7 +70,7 @@ class CorpusFiles:
                         self._documents += 1
                         yield text
                 except ValueError as error:
-                    raise Failure(f"{path}: line {number:,} {error}") from None
+                    raise Failure(f"line {number:,} {error}") from None
 
     @contextmanager
     def _opened(self, path: Path) -> Iterator[io.BufferedIOBase]:
@@ -79,7 +79,7 @@ class CorpusFiles:
             try:
                 yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise Failure(f"{path}: the gzip data is cut off or damaged ({error}). Get the file again.") from None
+                raise Failure(f"the gzip data is cut off or damaged ({error}). Get the file again.") from None
 
 
 class _Counted(io.RawIOBase):

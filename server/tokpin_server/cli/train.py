@@ -1,6 +1,5 @@
 """`tokpin train`."""
 
-import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,9 +10,10 @@ import click
 from tokpin_server.cli.backend import Backend, backend_options
 from tokpin_server.cli.corpus_files import CorpusFiles
 from tokpin_server.cli.options import json_option
-from tokpin_server.cli.output import print_json, progress
+from tokpin_server.cli.output import print_version, progress
 
 _COUNT = click.IntRange(min=1)
+_FIGURES = ("vocab_size", "documents", "corpus_bytes", "distinct_words")
 
 
 @click.command()
@@ -63,29 +63,26 @@ def train(
     options = {option: value for option, value in options.items() if value}
     with _Bars(corpus) as bars, corpus.naming_files():
         if backend.server:
-            result = dataclasses.asdict(backend.client.train(corpus, name=name, base=base, progress=bars, **options))
+            version = result = backend.client.train(corpus, name=name, base=base, progress=bars, **options)
         else:
             limits = {"threads": threads} | ({"max_memory": max_memory_mb << 20} if max_memory_mb else {})
-            result = _train_here(backend, corpus, name, base, options, progress=bars, **limits)
-    if result["vocab_size"] < options["vocab_size"]:
-        reached = f"{result['vocab_size']:,} of the {options['vocab_size']:,}"
+            version, result = _train_here(backend, corpus, name, base, options, progress=bars, **limits)
+    if result.vocab_size < options["vocab_size"]:
+        reached = f"{result.vocab_size:,} of the {options['vocab_size']:,}"
         click.echo(f"The corpus gave only {reached} tokens asked for. More text would give more.", err=True)
-    pin = f"{name}@{result['digest']}"
-    if as_json:
-        print_json(result | {"pin": pin})
-    else:
-        click.echo(pin)
+    print_version(version, as_json, **{figure: getattr(result, figure) for figure in _FIGURES})
 
 
 def _train_here(
     backend: Backend, corpus: CorpusFiles, name: str, base: str | None, options: dict[str, Any], **settings: Any
-) -> dict[str, Any]:
-    from tokpin_core import references, training
+) -> tuple[Any, Any]:
+    from tokpin_core import load, references, training
 
     references.check_name(name)
     checked, store = training.Options(**options), backend.local_store
-    result = training.train(corpus, checked, base=backend.open(base).spec if base else None, **settings)  # type: ignore[union-attr]
-    return dataclasses.asdict(store.add(result.spec, name)) | result.figures
+    base_spec = load(base, store=backend.store).spec if base else None
+    result = training.train(corpus, checked, base=base_spec, **settings)
+    return store.add(result.spec, name), result
 
 
 class _Bars(ExitStack):

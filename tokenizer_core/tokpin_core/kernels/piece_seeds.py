@@ -4,6 +4,7 @@ A *group* is a range of `order`: the suffixes that agree in their first `depth` 
 enough are split further. Whole characters become a piece if they are one character, or if the same character
 does not always follow them. Each piece records the longest piece that is a prefix of it, and each place the longest
 piece that starts there: the chain from it is all the pieces at that place, so later passes search nothing.
+Pieces are found in the order of their bytes.
 """
 
 from tokpin_core.kernels.intrinsics import prefetch
@@ -65,6 +66,16 @@ def _always_extends(seeds: Seeds, group: I32, depth: int) -> bool:
     return True
 
 
+@inline
+def _sort_falling(values: U8) -> None:
+    for count in range(1, len(values)):
+        value, index = values[count], count
+        while index and values[index - 1] < value:
+            values[index] = values[index - 1]
+            index -= 1
+        values[index] = value
+
+
 @kernel
 def _split(seeds: Seeds, start: int, end: int, depth: int, piece: int) -> None:
     """Sorts the group by its next byte, and stacks the parts."""
@@ -80,6 +91,7 @@ def _split(seeds: Seeds, start: int, end: int, depth: int, piece: int) -> None:
         distinct += members[byte] == 0
         members[byte] += 1
         seeds.totals[byte] += seeds.weights[place]
+    _sort_falling(seeds.next_bytes[:distinct])  # so that the lowest byte ends on top of the stack
     position = start
     for number in range(distinct):
         byte = seeds.next_bytes[number]

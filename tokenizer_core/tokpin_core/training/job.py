@@ -9,7 +9,7 @@ from tokpin_core.errors import InvalidCorpusError, LimitExceededError
 from tokpin_core.training.options import MAX_MEMORY, Options, Progress, Report
 
 BYTES_A_WORD = 64
-BYTES_A_BYTE = 32
+BYTES_A_BYTE = {"bpe": 32, "wordpiece": 32, "unigram": 64}
 """What a distinct word, and each of its bytes, is reckoned to cost over a whole run."""
 
 MAX_DISTINCT_BYTES = 1 << 30
@@ -39,7 +39,7 @@ class Job:
 
     def check_memory(self, words: int, size: int) -> None:
         """Refuses distinct words, of `size` bytes in all, that the rest of the run could not afford."""
-        if words * BYTES_A_WORD + size * BYTES_A_BYTE > self.max_memory:
+        if words * BYTES_A_WORD + size * BYTES_A_BYTE[self.options.algorithm] > self.max_memory:
             raise self.out_of_memory()
         if words + size > MAX_DISTINCT_BYTES:
             raise LimitExceededError(

@@ -101,10 +101,6 @@ class Result:
     corpus_bytes: int
     distinct_words: int
 
-    @property
-    def figures(self) -> dict[str, int]:
-        return {name: value for name, value in vars(self).items() if name != "spec"}
-
 
 def _check_range(name: str, value: int, least: int, most: int) -> None:
     if not isinstance(value, int) or value < least:

@@ -46,15 +46,20 @@ def first_pieces(words: Words, job: Job, taken: Set[bytes]) -> tuple[Pieces, I64
     text, lattice = seeds.text.tobytes(), Lattice(longest=seeds.longest, places=places, sizes=sizes, prefixes=prefixes)
     del seeds
 
-    coverage = counts * sizes
-    surplus = max(len(coverage) - SEEDS_A_TOKEN * job.options.vocab_size, 0)
-    # All that tie with the last one stay, since the order in which they were found is arbitrary.
-    chosen = np.flatnonzero((coverage >= np.partition(coverage, surplus)[surplus]) | (prefixes == NO_PIECE))
-    rows = zip(chosen.tolist(), places[chosen].tolist(), sizes[chosen].tolist(), strict=True)
-    numbers = {text[place : place + size]: piece for piece, place, size in rows}
-    spellings = sorted(spelling for spelling in numbers if spelling not in taken or not prefixes[numbers[spelling]])
-    kept = np.array([numbers[spelling] for spelling in spellings])
-    return Pieces(_renumbered(lattice, kept), np.array(spellings, object)), counts[kept]
+    chosen = prefixes == NO_PIECE
+    chosen[_highest(counts * sizes, SEEDS_A_TOKEN * job.options.vocab_size)] = True
+    kept = np.flatnonzero(chosen)
+    rows = zip(places[kept].tolist(), sizes[kept].tolist(), strict=True)
+    spellings = np.array([text[place : place + size] for place, size in rows], object)
+    usable = (prefixes[kept] == NO_PIECE) | [spelling not in taken for spelling in spellings]
+    return Pieces(_renumbered(lattice, kept[usable]), spellings[usable]), counts[kept[usable]]
+
+
+def _highest(values: I64, count: int) -> NDArray[np.intp]:
+    """The indices of the highest values, and on a tie the first."""
+    surplus = max(len(values) - count, 0)
+    least = np.partition(values, surplus)[surplus]
+    return np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)])[:count]
 
 
 def stopped_bounds(words: Words) -> I64:
