@@ -161,7 +161,9 @@ async def chat(bench: Bench) -> None:
             cell.add("tiktoken", 1 / (time.perf_counter() - start))
             if total != in_texts + 4 * len(texts) + 3:
                 raise SystemExit("The counts differ.")
-            holds.append(await _longest_hold(tokenizer.count_chat(messages, model="gpt-4o")))
+            in_parts = [message | {"content": [{"type": "text", "text": message["content"]}]} for message in messages]
+            for shape in (messages, in_parts):
+                holds.append(await _longest_hold(tokenizer.count_chat(shape, model="gpt-4o")))
     harness.report("service-chat", cells, unit="conversations/s", tokens=total, loop_held_ms=holds)
     print(
         f"{total:,} tokens. Longest hold on the loop: median {statistics.median(holds):.1f} ms, worst {max(holds):.1f}"

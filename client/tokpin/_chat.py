@@ -14,8 +14,9 @@ from tokpin.v1 import wire
 
 M = TypeVar("M")
 
-_MESSAGES_A_SLICE = 128
-"""Messages to serialize between two pauses."""
+_MESSAGES_A_SLICE = 16
+_BYTES_A_PAUSE = 64 << 10
+"""JSON to write between two pauses. A thread would not help: the encoder holds the GIL."""
 
 
 class ChatOptions(TypedDict, total=False):
@@ -79,15 +80,18 @@ def _listed(messages: Sequence[M]) -> list[M]:
 def _add_body(chat: Any, messages: list[Any], body: dict[str, Any]) -> Plan[None]:
     """Plain contents travel beside the JSON: escaping them would take as long as counting them."""
     slices, contents = [], []
+    since_pause = 0
     for start in range(0, len(messages), _MESSAGES_A_SLICE):
-        if start:
-            yield PAUSE
         hollow = []
         for message in messages[start : start + _MESSAGES_A_SLICE]:
             content = message.get("content") if isinstance(message, dict) else None
             contents.append(content if isinstance(content, str) else "")
             hollow.append({**message, "content": ""} if contents[-1] else message)
         slices.append(_json(hollow)[1:-1])
+        since_pause += len(slices[-1])
+        if since_pause > _BYTES_A_PAUSE:
+            since_pause = 0
+            yield PAUSE
     add_texts(chat.contents, contents)
     chat.request_json = b"%b[%b]}" % (_json({**body, "messages": 0})[:-2], b",".join(slices))
 

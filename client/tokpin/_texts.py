@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from tokpin._inputs import Ids, Text, add_texts, as_ids, check_size, checked_batch, checked_text, id_array, natural
 from tokpin._steps import PAUSE, Pin, Plan, Replay, Together
 from tokpin._streams import CountStream, DecodeStream, EncodeStream
-from tokpin.errors import TokpinError
+from tokpin.errors import InvalidTextError, TokpinError, UnknownIdError
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
 
@@ -158,6 +158,8 @@ def _numbered(plan: Plan[list[T]], start: int, size: int) -> Plan[list[T]]:
     except TokpinError as error:
         if error.index is not None:
             error.index += start
+        elif size == 1 and isinstance(error, InvalidTextError | UnknownIdError):
+            error.index = start  # A stream knows nothing of batches.
         raise
     if len(results) != size:
         raise TokpinError(f"sent {size} items, but {len(results)} came back; check what is listening at this address")

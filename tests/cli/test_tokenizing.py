@@ -158,6 +158,14 @@ def test_a_reader_that_leaves_early_causes_no_noise(server):
         assert process.stderr.read() == b""
 
 
+def test_a_command_ends_cleanly_while_its_input_is_still_open(server):
+    command = [*TOKPIN, "count", "-t", "gpt2", "--server", server.address, "--limit", "2"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(b"one two three four five")
+        process.stdin.flush()
+        assert (process.wait(60), process.stdout.read()) == (0, b"4\n")
+
+
 @pytest.mark.parametrize("remote", [False, True])
 def test_help_and_calls_to_a_server_do_not_import_numba(server, remote):
     arguments = ["count", "-t", "gpt2", "--server", server.address, "--text", HELLO] if remote else ["--help"]

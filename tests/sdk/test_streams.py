@@ -78,6 +78,13 @@ def test_an_error_in_mid_stream_keeps_its_type_while_writing_goes_on(connect, se
         connect(server.address).tokenizer("gpt2").count_stream(parts)
 
 
+@pytest.mark.parametrize("bad", [b"\xff", BLOCK * 3 + b"\xff"], ids=["in a request", "in a stream"])
+def test_an_error_in_a_split_batch_has_the_callers_index(connect, server, bad):
+    with pytest.raises(tokpin.InvalidTextError) as raised:
+        connect(server.address).tokenizer("gpt2").count_batch([*["fine"] * 5000, bad, "fine"])
+    assert raised.value.index == 5000
+
+
 def test_a_reused_buffer_is_copied(connect, server):
     def parts(data):
         buffer = bytearray(7)

@@ -37,7 +37,7 @@ def reported(place: str = "") -> Iterator[None]:
         if isinstance(error, _expected()):
             raise Failure(f"{prefix}{error}", getattr(error, "reason", "")) from error
         if isinstance(error, OSError):
-            raise Failure(f"{error.filename}: {error.strerror}" if error.filename else f"{prefix}{error}") from error
+            raise Failure(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
         raise
 
 

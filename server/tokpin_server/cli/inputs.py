@@ -4,12 +4,13 @@ import codecs
 import functools
 import io
 import os
+import select
 import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypedDict, TypeVar
 
 import click
 
@@ -37,12 +38,16 @@ class Input:
 
     name: str | None
     """The path as it was typed. None for standard input and --text."""
-    file: io.BufferedIOBase
+    file: BinaryIO
+    """Unbuffered: a read gives what a pipe has so far, and one that the SDK's thread waits in holds no lock at exit."""
     report: Callable[[int], None]
 
     def blocks(self) -> Iterator[bytes]:
         done = 0
-        while block := self.file.read1(BLOCK_BYTES):
+        while (block := self.file.read(BLOCK_BYTES)) != b"":
+            if block is None:  # A pipe that was left non-blocking is empty for now, which is not its end.
+                select.select([self.file], [], [])
+                continue
             yield block
             done += len(block)
             self.report(done)
@@ -91,10 +96,10 @@ class Job:
             if self.text is not None:
                 file, place, size = io.BytesIO(os.fsencode(self.text)), "--text", None
             elif name is None:
-                file, place, size = sys.stdin.buffer, "standard input", None
+                file, place, size = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer), "standard input", None
                 with_bar = with_bar and not sys.stdin.isatty()
             else:
-                file, place = stack.enter_context(open(name, "rb")), name
+                file, place = stack.enter_context(open(name, "rb", buffering=0)), name
                 status = os.fstat(file.fileno())
                 size = status.st_size if stat.S_ISREG(status.st_mode) else None
             stack.enter_context(reported(place))
