@@ -85,6 +85,11 @@ def test_merges_that_ranks_would_run_differently_are_refused(tokens, merges, rea
         formats.export(Spec(BYTES + tokens, Bpe(merges), splits=(Split(r"\s|\S+"),)), "tiktoken")
 
 
+def test_a_pattern_whose_gaps_tiktoken_would_drop_is_refused():
+    with pytest.raises(UnsupportedError, match="between its matches"):
+        formats.export(Spec(BYTES, Bpe(()), splits=(Split(r" ?\S+|\s+(?!\S)"),)), "tiktoken")
+
+
 def test_an_unknown_format():
     with pytest.raises(InvalidArgumentError, match="hf, tiktoken, tokpin"):
         formats.export(spec_of("qwen"), "onnx")

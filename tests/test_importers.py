@@ -94,6 +94,7 @@ def test_saved_padding_and_truncation_are_ignored():
         (b'{"model": ' + b"[" * 100_000, "not valid JSON"),
         (b"#version: 0.2\na b\n", "merges.txt"),
         (b'{"a": 0, "model": 1}', "needs its merges.txt"),
+        (b"[UNK]\r[CLS]\r[SEP]\r", "CR alone"),
         (b"Entry not found", "not a tokenizer file"),
         (bytes(range(256)), "not a tokenizer file"),
     ],

@@ -72,6 +72,8 @@ def _kind(data: bytes) -> str:
     start = data[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
     if re.match(rb'\{\s*("|\}|$)', start):
         return _json_kind(data)
+    if b"\r" in start and b"\n" not in data:
+        raise InvalidSourceError("The file's lines end in CR alone. Save it with LF or CRLF line ends.")
     if ranks.recognizes(start):
         return "rank file"
     if vocab_files.recognizes_wordpiece(data):

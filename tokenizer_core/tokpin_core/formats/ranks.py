@@ -9,6 +9,8 @@ from tokpin_core import catalog
 from tokpin_core.errors import InvalidArgumentError, UnsupportedError
 from tokpin_core.formats import reading, vocabulary
 from tokpin_core.pattern import NAMED
+from tokpin_core.pattern.cutter import Mark
+from tokpin_core.pattern.machine import compile_splits
 from tokpin_core.spec import Bpe, Decoder, Spec, Split
 
 
@@ -34,7 +36,7 @@ def read(data: bytes, pattern: str | None, special_tokens: Mapping[str, int] | N
 
 def ranked_spec(tokens: Sequence[bytes], ids: Sequence[int], pattern: str, special_tokens: Mapping[str, int]) -> Spec:
     """A tokenizer that runs as tiktoken does: text that the pattern does not match is left out."""
-    split = Split(pattern) if pattern in _covering() else Split(pattern, "removed", invert=True)
+    split = Split(pattern) if _covers(pattern) else Split(pattern, "removed", invert=True)
     spec = Spec(vocabulary.by_id(tokens, ids), Bpe(whole_words=True), splits=(split,))
     if missing := _missing_bytes(tokens):
         raise reading.malformed(f"the byte 0x{missing[0]:02X} has no token, so the file may be cut off")
@@ -72,9 +74,13 @@ def _merge_until_pair(token: bytes, ranks: Mapping[bytes, int]) -> list[bytes]:
     return parts if all(part in ranks for part in parts) else []
 
 
-def _covering() -> set[str | None]:
-    """Patterns known to match every character, for which keeping the matches and cutting at them are the same."""
-    return {*NAMED.values(), *(entry.pattern for entry in catalog.entries().values())} - NAMED.keys()
+def _covers(pattern: str) -> bool:
+    """Whether the matches take in every character of every text: then keeping them and cutting at them are the same."""
+    return Mark.DROP not in compile_splits((Split(pattern, "removed", invert=True),)).marks
+
+
+def _keeps_matches(split: Split) -> bool:
+    return (split.behavior == "removed" and split.invert) or (split.behavior == "isolated" and _covers(split.pattern))
 
 
 def _parse(lines: list[str]) -> tuple[list[bytes], list[int]]:
@@ -109,13 +115,10 @@ def _obstacle(spec: Spec) -> str | None:
     if not isinstance(model, Bpe) or model.alphabet != "bytes" or model.end_of_word or model.scores:
         return "a model other than plain byte-level BPE"
     ranks = _ranks(spec)
-    one_split = [(split.behavior, split.invert) for split in spec.splits] in (
-        [("isolated", False)],
-        [("removed", True)],
-    )
     obstacles = {
         "a normalizer or a prefix space": spec.normalizers or spec.rewrites or spec.word_prefix,
-        "anything but one split pattern": not one_split,
+        "anything but one split pattern": len(spec.splits) != 1,
+        "a split that keeps the text between its matches": not all(map(_keeps_matches, spec.splits)),
         "BOS or EOS tokens": spec.bos or spec.eos,
         "a decoder": spec.decoder != Decoder(),
         "a vocabulary that lacks a byte": _missing_bytes(list(ranks)),
