@@ -3,6 +3,7 @@
 import collections
 import functools
 import os
+import threading
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,6 +15,9 @@ from tokpin_core.kernels.shortcut import Shortcut, set_busy, whole_text
 from tokpin_core.workspace import Program, Workspace, new_word_table
 
 _IDLE_WORKSPACES = max(4, os.cpu_count() or 1)
+_HUGE = 2 << 20
+_huge_turn = threading.Lock()
+"""A long run needs some 40 bytes of scratch for each of its own, so huge ones take turns."""
 
 
 def join_ids(parts: Sequence[U32]) -> U32:
@@ -21,7 +25,7 @@ def join_ids(parts: Sequence[U32]) -> U32:
 
 
 class Engine:
-    """Thread-safe: each call takes a workspace, with its word table, for itself. No call waits for another."""
+    """Thread-safe: each call takes a workspace, with its word table, for itself."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -65,9 +69,12 @@ class Engine:
         Another `program` may stand in for the engine's own, if its solver gives the same answers.
         """
         current = usual = self._take()
+        has_turn = False
 
         def pipeline_for(capacity: int) -> Pipeline:
-            nonlocal current
+            nonlocal current, has_turn
+            if capacity > _HUGE and not has_turn:
+                has_turn = _huge_turn.acquire()
             current = usual.adapted(program or self.program, capacity)
             return current.pipeline
 
@@ -76,6 +83,8 @@ class Engine:
                 yield current
         finally:
             self._give_back(usual)
+            if has_turn:
+                _huge_turn.release()
 
     def _take(self) -> Workspace:
         if not self._set_busy(True):

@@ -43,8 +43,8 @@ def new_pipeline(
         text=texts[-1].data,
         starts=np.empty_like(splitter.cuts) if drops else splitter.cuts,
         ends=np.empty_like(splitter.cuts) if drops else splitter.cuts[1:],
-        ids=aligned(id_capacity + PADDING, np.uint32),
-        id_ends=aligned(capacity + PADDING, np.int32),
+        ids=aligned(id_capacity + PADDING, np.uint32, cleared=0),
+        id_ends=aligned(capacity + PADDING, np.int32, cleared=1),
     )
     return Pipeline(
         texts=texts,

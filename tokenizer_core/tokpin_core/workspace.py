@@ -103,9 +103,9 @@ def new_word_table() -> WordTable:
 
 def _new_lookup(table: WordTable, model: Closure, prefix: U8, words: int, size: int) -> Lookup:
     def by_word() -> I32:
-        return aligned(words + PADDING, np.int32)
+        return aligned(words + PADDING, np.int32, cleared=1)
 
-    text, ids = aligned(size + PADDING, np.uint8), aligned(size + PADDING, np.uint32)
+    text, ids = aligned(size + PADDING, np.uint8, cleared=0), aligned(size + PADDING, np.uint32, cleared=0)
     return Lookup(
         table=table,
         model=model,

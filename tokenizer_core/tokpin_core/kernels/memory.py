@@ -43,12 +43,17 @@ CACHE_LINE = 64
 WORD = ir.IntType(64)
 
 
-def aligned(size: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line."""
+def aligned(size: int, dtype: DTypeLike, cleared: int | None = None) -> NDArray[Any]:
+    """An array that starts on a cache line. It is zeros, or only its first `cleared` elements are.
+
+    Scratch that is not cleared takes no memory until it is used.
+    """
     length = size * np.dtype(dtype).itemsize
-    raw = np.zeros(length + CACHE_LINE, np.uint8)
+    raw = (np.zeros if cleared is None else np.empty)(length + CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
-    return raw[start : start + length].view(dtype)
+    values = raw[start : start + length].view(dtype)
+    values[: cleared or 0] = 0
+    return values
 
 
 @dataclass_transform(kw_only_default=True)

@@ -45,7 +45,7 @@ class Text(Struct):
 def new_text(capacity: int, tracked: bool) -> Text:
     # An edit takes or makes at least one byte, and the log is emptied after each round.
     edits = np.empty(2 * capacity * EDIT_SIZE if tracked else 0, np.int64)
-    return Text(data=aligned(capacity + PADDING, np.uint8), capacity=capacity, edits=edits)
+    return Text(data=aligned(capacity + PADDING, np.uint8, cleared=0), capacity=capacity, edits=edits)
 
 
 @inline

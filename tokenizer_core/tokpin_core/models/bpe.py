@@ -157,7 +157,7 @@ def _whole_words(vocabulary: Sequence[bytes], ids: Sequence[int]) -> WholeWords:
 
 def _new_merger(tables: BpeTables, capacity: int) -> Merger:
     chain = Chain(
-        tree=aligned(capacity + capacity // (FAN - 1) + 4 * FAN, np.int64),
+        tree=aligned(capacity + capacity // (FAN - 1) + 4 * FAN, np.int64, cleared=0),
         before=np.empty(capacity + 1, np.int32),
         after=np.empty(capacity, np.int32),
     )

@@ -52,8 +52,8 @@ def new_splitter(tables: SplitTables, capacity: int) -> Splitter:
         tables=tables,
         symbols=aligned(cells, np.uint8),
         outlooks=aligned(cells, np.uint16),
-        places=aligned(cells, np.uint8),
+        places=aligned(cells, np.uint8, cleared=0),
         candidates=tables.endings.copy(),
-        cuts=aligned(capacity + PADDING, np.int32),
+        cuts=aligned(capacity + PADDING, np.int32, cleared=0),
         state=tables.start,
     )
