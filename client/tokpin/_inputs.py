@@ -54,17 +54,17 @@ def as_utf8(text: str) -> bytes:
 
 
 def add_texts(field: Any, texts: Sequence[str | bytes]) -> None:
-    """Fills an empty repeated string field. Protobuf checks the encoding, so good texts are read only once."""
+    """Fills a repeated string field. Protobuf is never shown a surrogate, which its version 4 mishandles."""
     try:
-        field.extend(texts)
+        field.extend([text if isinstance(text, bytes) or text.isascii() else as_utf8(text) for text in texts])
     except ValueError:
-        del field[:]
         for index, text in enumerate(texts):
             try:
-                field.append(as_utf8(as_str(text)))
+                as_str(text)
             except InvalidTextError as error:
                 error.index = index
                 raise
+        raise
 
 
 def check_size(size: int) -> None:

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from tokpin import lockfile
 from tokpin._channels import Pool
-from tokpin._inputs import checked_batch
+from tokpin._inputs import as_utf8, checked_batch
 from tokpin._steps import Call, Pin, Plan
 from tokpin._streams import ImportStream, TrainStream
 from tokpin.errors import InvalidArgumentError
@@ -28,6 +28,7 @@ class TrainOptions(TypedDict, total=False):
 
 def describe(reference: str, pins: Mapping[str, str] | None, pool: Pool) -> Plan[TokenizerInfo]:
     """What a reference resolves to. The answer also says how many connections are worth having."""
+    reference = as_utf8(reference).decode()
     if pins is not None:
         reference = lockfile.apply(pins, reference)
     found = yield Call("GetTokenizer", pb.GetTokenizerRequest(tokenizer=reference))

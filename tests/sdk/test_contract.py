@@ -129,7 +129,7 @@ def test_bad_input_is_named(way, gpt2):
     with pytest.raises(way.errors.InvalidTextError, match="byte 2"):
         gpt2.count(b"ok\xff")
     with pytest.raises(way.errors.InvalidTextError, match=r"1: .*byte 2"):
-        gpt2.encode_batch(["fine", b"ok\xff"])
+        gpt2.encode_batch(["fine", b"ok\xff", "é", b"\xfe"])
     with pytest.raises(way.errors.InvalidTextError, match="byte 4"):
         gpt2.count_stream([b"ok", b"ok\xe4"])
     for unknown in (50257, -1, 1 << 40):

@@ -51,7 +51,7 @@ def _slicer(text: str, unit: str) -> Callable[[int, int], str]:
 @flag_options
 @job_options
 def truncate(job: Job, flags: Flags, max_tokens: int, keep: Any) -> None:
-    """Print as much of each file, or of standard input, as fits a budget."""
+    """Print as much of each input as fits a budget."""
     # Twice the budget, so that where a block was cut has no bearing on the tokens that are kept.
     enough = 2 * max_tokens + 64
 
@@ -102,7 +102,7 @@ def _read(texts: Iterator[str], length: int) -> str:
 @flag_options
 @job_options
 def chunk(job: Job, flags: Flags, max_tokens: int, overlap: int) -> None:
-    """Split each file, or standard input, into chunks that fit a budget."""
+    """Split each input into chunks that fit a budget."""
 
     def print_chunks(source: Input) -> None:
         for offset, piece in _chunks(

@@ -16,11 +16,13 @@ _UNMET = ("PIN_MISMATCH", "TOKENIZER_NOT_FOUND", "CORRUPT_ARTIFACT")
 @click.argument("references", metavar="[REF]...", nargs=-1)
 @click.option("--check", is_flag=True, help="Write nothing, and fail unless every pin can be met.")
 @click.option("--update", is_flag=True, help="Move the pins of the REFs, or with none all pins, to the latest version.")
-@click.option("--lock", "path", metavar="PATH", default="tokpin.lock", envvar="TOKPIN_LOCK", show_default=True)
+@click.option(
+    "--lock", "path", metavar="PATH", default="tokpin.lock", envvar="TOKPIN_LOCK", help="By default, tokpin.lock."
+)
 @json_option
 @backend_options()
 def lock(backend: Backend, references: tuple[str, ...], check: bool, update: bool, path: str, as_json: bool) -> None:
-    """Pin tokenizers in a lock file, or check that its pins can be met.
+    """Pin tokenizers in a lock file, or check its pins.
 
     A pin that is in the file moves only with --update, or when a REF names another digest.
     """
