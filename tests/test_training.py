@@ -3,7 +3,9 @@
 import io
 import itertools
 import random
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -109,7 +111,9 @@ def assert_plain_unigram(words, size, min_frequency=1, longest=48):
     spec = trained(words, algorithm="unigram", **options)
     expected = unigram(words, size, 257 + size, min_frequency=min_frequency, max_bytes=longest)
     ranked = sorted(expected.items(), key=lambda item: (-item[1], item[0]))
-    assert [(piece.decode(), score) for piece, score in zip(spec.vocabulary, spec.model.scores) if piece] == ranked  # noqa: B905
+    assert [
+        (piece.decode(), score) for piece, score in zip(spec.vocabulary, spec.model.scores, strict=True) if piece
+    ] == ranked
 
 
 @given(word_counts("ab é猫猪"), st.integers(1, 30), st.integers(1, 4), st.integers(1, 14))
@@ -281,3 +285,9 @@ def test_the_memory_cap_follows_distinct_words_and_stops_the_reading():
     endless = (f"word{number:060} " for number in itertools.count())
     with pytest.raises(LimitExceededError, match="more than the 1 MiB"):
         train(endless, options, max_memory=1 << 20)
+
+
+def test_the_example_in_the_manual_holds():
+    page = (Path(__file__).parents[1] / "docs" / "training.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
