@@ -172,6 +172,15 @@ def test_a_branch_on_hugging_face_is_read_with_its_chat_template():
     assert "<|im_start|>" in dict(source.spec.chat.templates)["default"]
 
 
+@pytest.mark.parametrize("revision", ["", "@v2", "@" + "0" * 40])
+def test_a_repository_that_the_hub_lacks(publisher, tmp_path, revision):
+    settings = {"HF_ENDPOINT": f"http://127.0.0.1:{publisher.server_port}", "HF_HOME": str(tmp_path), "HF_TOKEN": ""}
+    script = f"from tokpin_core.sources import read_source; read_source('hf:acme/absent{revision}')"
+    done = subprocess.run([sys.executable, "-c", script], env=os.environ | settings, capture_output=True, text=True)
+    assert "errors.NotFoundError: Hugging Face has no hf:acme/absent" in done.stderr
+    assert any("acme/absent" in request for request in publisher.requests)
+
+
 @pytest.mark.parametrize(
     ("source", "error", "message"),
     [

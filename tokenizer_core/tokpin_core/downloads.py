@@ -86,12 +86,13 @@ def _hub_failures(source: str) -> Iterator[None]:
         yield
     except errors.HFValidationError as error:
         raise InvalidArgumentError(f"{source!r:.200} is not of the form hf:ORG/REPO[@REVISION].") from error
-    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError) as error:
-        raise NotFoundError(
-            f"Hugging Face has no {source} that you may read. Check the name and the revision; "
-            "for a gated or private model, accept its terms and set HF_TOKEN."
-        ) from error
     except Exception as error:  # its HTTP library's errors share no base with its own
+        answer = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+        if isinstance(answer, errors.HfHubHTTPError) and answer.response.status_code in (401, 403, 404):
+            raise NotFoundError(
+                f"Hugging Face has no {source} that you may read. Check the name and the revision; "
+                "for a gated or private model, accept its terms and set HF_TOKEN."
+            ) from error
         cause = str(error).strip().partition("\n")[0]
         raise UnavailableError(
             f"Cannot download {source} ({cause:.300}). Check the name and the network, or import a copy by path."
