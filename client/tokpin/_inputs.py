@@ -54,17 +54,19 @@ def as_utf8(text: str) -> bytes:
 
 
 def add_texts(field: Any, texts: Sequence[str | bytes]) -> None:
-    """Fills a repeated string field. Protobuf is never shown a surrogate, which its version 4 mishandles."""
+    """Fills a repeated string field. Protobuf is shown only valid text, since its version 4 mishandles the rest."""
+    field.extend([text if text.isascii() else _valid_utf8(text, index) for index, text in enumerate(texts)])
+
+
+def _valid_utf8(text: str | bytes, index: int) -> bytes:
+    if isinstance(text, str):
+        return as_utf8(text)
     try:
-        field.extend([text if isinstance(text, bytes) or text.isascii() else as_utf8(text) for text in texts])
-    except ValueError:
-        for index, text in enumerate(texts):
-            try:
-                as_str(text)
-            except InvalidTextError as error:
-                error.index = index
-                raise
+        as_str(text)
+    except InvalidTextError as error:
+        error.index = index
         raise
+    return text
 
 
 def check_size(size: int) -> None:
