@@ -4,6 +4,8 @@ There are two lanes, each with its own budget and threads: one for large request
 """
 
 import asyncio
+import os
+import sys
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -21,10 +23,20 @@ _CALL_BYTES = 4096
 """What a waiting call costs beyond its request."""
 
 
+def background_threads(count: int, name: str) -> ThreadPoolExecutor:
+    """Threads that give way to the event loop, so that a server with no CPU to spare can still refuse calls."""
+
+    def give_way() -> None:
+        if sys.platform == "linux":  # elsewhere the priority is the whole process's
+            os.nice(5)
+
+    return ThreadPoolExecutor(count, name, give_way)
+
+
 class _Lane:
     def __init__(self, budget: int, threads: int) -> None:
         self.budget, self.used = budget, 0
-        self.threads = ThreadPoolExecutor(threads, "tokpin-work")
+        self.threads = background_threads(threads, "tokpin-work")
 
 
 class Admission:

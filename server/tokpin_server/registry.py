@@ -20,6 +20,7 @@ from tokpin_core.errors import CorruptArtifactError, EngineError, UnavailableErr
 from tokpin_core.store import Store, Stored, Version
 from tokpin_core.tokenizer import Tokenizer
 from tokpin_server import metrics
+from tokpin_server.admission import background_threads
 
 T = TypeVar("T")
 
@@ -68,7 +69,7 @@ class Registry:
         self._loading: dict[str, asyncio.Task[Tokenizer]] = {}
         # Apart, so that no look-up waits for a load.
         self._readers = ThreadPoolExecutor(8, "tokpin-store")
-        self._loaders = ThreadPoolExecutor(4, "tokpin-load")
+        self._loaders = background_threads(4, "tokpin-load")
         for each in preloaded:
             self._loaded[each.version.digest] = each.tokenizer
             self._remember(each.version.name if each.is_newest else each.version.pin, each.version, -math.inf)

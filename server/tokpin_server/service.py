@@ -122,6 +122,10 @@ class Service:
             self._open_streams -= 1
         self._meters[method].finished(_OK, perf_counter() - started)
 
+    def refused(self, method: str, error: Exception) -> Status:
+        """Counts a call that its transport turned away before it had a payload."""
+        return self._report(method, error, perf_counter())
+
     async def _answer(self, method: str, counted_as: str, payload: bytes) -> bytes:
         size, work = len(payload), WORK.get(method)
         request = parse(_REQUESTS[method], payload) if size <= INLINE_BYTES else None

@@ -50,6 +50,7 @@ class Settings:
     store: str | None = None
     listen: Address = Address("127.0.0.1", 50051)  # noqa: RUF009
     http: Address | None = Address("127.0.0.1", 8051)  # noqa: RUF009
+    http_hosts: tuple[str, ...] = ()
     workers: int = 1
     token: str | None = field(default=None, repr=False)
     admin_token: str | None = field(default=None, repr=False)

@@ -4,17 +4,19 @@ import asyncio
 import itertools
 import threading
 
+import grpc
 import pytest
 
 from tests.programs import eventually
-from tests.server.calls import SERVING, Outbox, Raw, artifact_path, refusal, stalled, tiny
+from tests.server.calls import OPTIONS, SERVING, Outbox, Raw, artifact_path, refusal, stalled, tiny
 from tests.servers import serve
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
+from tokpin.v1.tokenizer_pb2_grpc import TokenizerServiceStub
 from tokpin_core import formats
 from tokpin_core.store import Store
 from tokpin_server.admission import Admission, Ticket
-from tokpin_server.limits import LARGE_BYTES, MAX_DECODED_BYTES
+from tokpin_server.limits import LARGE_BYTES, MAX_CALLS_A_CONNECTION, MAX_DECODED_BYTES
 from tokpin_server.metrics import Metrics
 
 MIB = 1 << 20
@@ -81,6 +83,16 @@ def test_overload_sheds_large_requests_while_small_ones_and_health_pass(tight):
         waiting.cancel()
         eventually(lambda: is_at_rest(tight))
         assert raw.count("tiny", large) == len(large)
+
+
+def test_a_burst_of_small_calls_waits_and_none_fails(tight):
+    async def burst():
+        async with grpc.aio.insecure_channel(tight.address, OPTIONS) as channel:
+            count, request = TokenizerServiceStub(channel).Count, pb.CountRequest(tokenizer="tiny", texts=["ab"])
+            await count(request)
+            return await asyncio.gather(*(count(request) for _ in range(4 * MAX_CALLS_A_CONNECTION)))
+
+    assert {answer.counts[0] for answer in asyncio.run(burst())} == {1}
 
 
 def test_a_deadline_frees_what_its_call_held(tight):

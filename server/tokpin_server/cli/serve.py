@@ -31,6 +31,12 @@ def _flag(name: str, help: str, **details: Any) -> Callable[[Any], Any]:
 @store_option
 @_flag("--listen", "The gRPC address. Port 0 takes a free one.", default=str(Settings.listen), metavar="HOST:PORT")
 @_flag("--http", 'The HTTP address, or "off".', default=str(Settings.http), metavar="HOST:PORT")
+@_flag(
+    "--http-hosts",
+    "A name that browsers may open the playground under, with no TLS or token.",
+    multiple=True,
+    metavar="NAME",
+)
 @_flag("--workers", "Serving processes. By default, one for each CPU that may be used.", default=None, type=_COUNT)
 @_flag("--token", "The bearer token that callers need. Other users can read a flag, so prefer the variable.")
 @_flag("--token-file", "A file that holds that token.", type=_FILE)
