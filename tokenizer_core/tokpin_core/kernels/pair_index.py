@@ -19,7 +19,7 @@ WORD_END = 0
 
 BLOCK_BITS = 8
 
-AHEAD = 12
+AHEAD = 32
 """How many places ahead a cell is fetched."""
 
 
@@ -134,6 +134,7 @@ def number_pairs(index: PairIndex, symbols: I32, bounds: I64, order: I64, slots:
     """
     place = 1
     for number in range(len(order)):
+        prefetch(bounds, order[min(number + 2 * AHEAD, len(order) - 1)])
         prefetch(symbols, bounds[order[min(number + AHEAD, len(order) - 1)]])
         word = symbols[bounds[order[number]] : bounds[order[number] + 1]]
         weight = _weight(index, place) if len(word) else 0
@@ -161,6 +162,8 @@ def merge_pair(index: PairIndex, pair: int, token: int) -> None:
     places = index.places[index.starts[pair] : index.starts[pair] + index.sizes[pair]]
     first = index.pair_count
     index.spans[token] = index.spans[left_token(index, pair)] + index.spans[right_token(index, pair)]
+    for number in range(min(AHEAD, len(places))):
+        prefetch(index.cells, places[number])
     merged = 0
     for number in range(len(places)):
         prefetch(index.cells, places[min(number + AHEAD, len(places) - 1)])
