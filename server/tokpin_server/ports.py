@@ -22,6 +22,12 @@ def reserve(address: Address, flag: str) -> tuple[socket.socket, Address]:
         ) from None
 
 
+def listen(reserved: socket.socket) -> None:
+    # Connections inherit the option. Without it, closed ones would keep the next server off the port for a minute.
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reserved.listen()
+
+
 def _bound(address: Address, option: int) -> socket.socket:
     bound = socket.socket(address.family)
     try:

@@ -79,7 +79,7 @@ class Registry:
     def at_hand(self, ref: str) -> Tokenizer | None:
         """What `get` would give, if that needs no waiting."""
         meaning = self._meanings.get(ref)
-        if meaning is None or time.monotonic() - meaning.checked > _REFRESH_SECONDS:
+        if meaning is None or self._time_to_wait(ref, meaning) > 0:
             return None
         return self._use(meaning.version.digest)
 
@@ -87,15 +87,8 @@ class Registry:
         meaning = self._meanings.get(ref)
         if meaning is None:
             return await self.load(await self._look_up(ref))
-        now = time.monotonic()
-        # A name in steady use is refreshed before it is due, so its calls never wait.
-        if now - meaning.checked > _REFRESH_SECONDS and meaning.refresh is None:
-            meaning.refresh, meaning.refresh_due = (
-                asyncio.create_task(self._refresh(ref, meaning)),
-                now + _REFRESH_SECONDS,
-            )
-        if now - meaning.checked > NAME_SECONDS and meaning.refresh and now < meaning.refresh_due:
-            await asyncio.wait([meaning.refresh], timeout=meaning.refresh_due - now)
+        if (seconds := self._time_to_wait(ref, meaning)) > 0 and meaning.refresh:
+            await asyncio.wait([meaning.refresh], timeout=seconds)
         return await self.load(meaning.version)
 
     async def latest(self, ref: str) -> Version:
@@ -133,6 +126,16 @@ class Registry:
         if tokenizer := self._loaded.get(digest):
             self._loaded.move_to_end(digest)
         return tokenizer
+
+    def _time_to_wait(self, ref: str, meaning: _Meaning) -> float:
+        """Starts a refresh before the meaning is too old, so that a name in steady use never waits for one."""
+        now = time.monotonic()
+        if now - meaning.checked <= _REFRESH_SECONDS:
+            return 0
+        if meaning.refresh is None:
+            meaning.refresh = asyncio.create_task(self._refresh(ref, meaning))
+            meaning.refresh_due = now + _REFRESH_SECONDS
+        return meaning.refresh_due - now if now - meaning.checked > NAME_SECONDS else 0
 
     async def _look_up(self, ref: str) -> Version:
         references.parse(ref)

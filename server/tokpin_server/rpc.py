@@ -19,6 +19,7 @@ from tokpin_server.settings import Settings
 T = TypeVar("T")
 Context = grpc.aio.ServicerContext[Any, Any]
 
+_HUSH_SECONDS = 0.1
 _HEALTH = health_pb2.DESCRIPTOR.services_by_name["Health"].full_name
 _Health = health_pb2.HealthCheckResponse
 
@@ -27,6 +28,7 @@ class GrpcServer:
     def __init__(self, service: Service, settings: Settings, tls: Tls | None, draining: asyncio.Event) -> None:
         self._service, self._idle_seconds = service, settings.stream_idle_seconds
         self._stopping = False
+        self._told_to_leave = asyncio.Event()
         self._between_batches: set[asyncio.Timeout] = set()
         self._server = grpc.aio.server(options=_options(settings))
         methods = pb.DESCRIPTOR.services_by_name["TokenizerService"].methods
@@ -48,12 +50,18 @@ class GrpcServer:
         for timeout in self._between_batches:
             if not timeout.expired():
                 timeout.reschedule(0)
+        # gRPC cancels the calls that it has received and not yet handed over. So for a moment all are taken and none
+        # is answered: the queue empties, and a caller hears that it must leave before it can send its next call.
+        await asyncio.sleep(_HUSH_SECONDS)
+        asyncio.get_running_loop().call_later(_HUSH_SECONDS, self._told_to_leave.set)
         await self._server.stop(grace)
 
     def _unary(self, method: str) -> "grpc.RpcMethodHandler[bytes, bytes]":
         answer, guarded = self._service.unary, self._service.access.guards_reading
 
         async def handle(payload: bytes, context: Context) -> bytes:
+            if self._stopping:
+                await self._told_to_leave.wait()
             try:
                 return await answer(method, payload, _authorization(context) if guarded else "")
             except CallError as error:
@@ -68,6 +76,8 @@ class GrpcServer:
             async def send(payload: bytes) -> None:
                 await self._in_time(context.write(payload), "read")
 
+            if self._stopping:
+                await self._told_to_leave.wait()
             try:
                 await self._service.stream(method, self._read(context, method), send, _authorization(context))
                 return
@@ -104,6 +114,8 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
         "grpc.so_reuseport": 1,
         "grpc.max_receive_message_length": wire.MAX_MESSAGE_BYTES,
         "grpc.max_concurrent_streams": MAX_CALLS_A_CONNECTION,
+        # It counts calls that are answered and not yet freed, and so refuses a client that keeps to that limit.
+        "grpc.http.overload_protection": 0,
         # By default, calls are dropped at random once a thousand wait for the event loop, as after a burst.
         "grpc.server.max_pending_requests": 16_384,
         "grpc.server.max_pending_requests_hard_limit": 32_768,

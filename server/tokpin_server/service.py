@@ -128,23 +128,28 @@ class Service:
 
     async def _answer(self, method: str, counted_as: str, payload: bytes) -> bytes:
         size, work = len(payload), WORK.get(method)
-        request = parse(_REQUESTS[method], payload) if size <= INLINE_BYTES else None
-        if work and request and work.inline(request) and (tokenizer := self.registry.at_hand(request.tokenizer)):
-            # Nothing is held beyond this turn of the loop, so there is nothing to admit.
-            items = len(getattr(request, work.batch))
+        if work and size <= INLINE_BYTES and work.inline(request := parse(_REQUESTS[method], payload)):
+            # Too small to refuse, or to queue behind anything.
+            tokenizer = self.registry.at_hand(request.tokenizer) or await self._wait_for(request.tokenizer, size)
             response, tokens = finish_here(work.handler(tokenizer, request))
         else:
             with Ticket(self.admission) as ticket:
                 ticket.hold(size)
-                request = request or parse(_REQUESTS[method], payload)
+                request = parse(_REQUESTS[method], payload)
                 if work is None:
                     return (await self._lookups[method](self.registry, request)).SerializeToString()
-                if (items := len(getattr(request, work.batch, ()))) > MAX_BATCH_ITEMS:
+                if len(getattr(request, work.batch, ())) > MAX_BATCH_ITEMS:
                     raise too_many_items()
-                steps = work.handler(await self.registry.get(request.tokenizer), request)
-                response, tokens = await ticket.finish(steps)
-        self._meters[counted_as].worked(size, tokens, items)
+                response, tokens = await ticket.finish(
+                    work.handler(await self.registry.get(request.tokenizer), request)
+                )
+        self._meters[counted_as].worked(size, tokens, len(getattr(request, work.batch, ())))
         return response.SerializeToString()
+
+    async def _wait_for(self, ref: str, size: int) -> Tokenizer:
+        with Ticket(self.admission) as ticket:
+            ticket.hold(size)
+            return await self.registry.get(ref)
 
     async def _batch(self, method: str, payload: bytes) -> bytes:
         started = perf_counter()

@@ -57,6 +57,8 @@ def run(settings: Settings) -> None:
         gc.enable()
         run_dir = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tokpin-")))
         shared = worker.Inheritance(settings, tls, http_socket, preloaded, metrics.Metrics(settings.workers), run_dir)
+        if http_socket:
+            ports.listen(http_socket)
         if settings.workers == 1:
             worker.run(shared, 0)
         else:

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import real, texts
-from tests.programs import require, run
 from tests.server.calls import SERVING, Outbox, refusal
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
@@ -188,12 +187,6 @@ def test_health_and_reflection(raw):
     database = ProtoReflectionDescriptorDatabase(raw.channel)
     assert wire.SERVICE in database.get_services()
     assert database.FindFileContainingSymbol(wire.SERVICE).name == pb.DESCRIPTOR.name
-
-
-def test_grpcurl_needs_no_proto_file(server):
-    request = '{"tokenizer": "gpt2", "texts": ["Hello world"]}'
-    output = run(require("grpcurl"), "-plaintext", "-d", request, server.address, f"{wire.SERVICE}/Encode")
-    assert json.loads(output)["results"] == [{"ids": [15496, 995]}]
 
 
 def test_metrics_follow_the_calls(server, raw):

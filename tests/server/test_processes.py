@@ -1,5 +1,6 @@
 """Starting, workers, and stopping."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import click
+import grpc
 import psutil
 import pytest
 from grpc_health.v1 import health_pb2
@@ -19,6 +21,7 @@ from tests.server.calls import NOT_SERVING, SERVING, Outbox, Raw, refusal
 from tests.servers import command, serve
 from tokpin import Client
 from tokpin.v1 import tokenizer_pb2 as pb
+from tokpin.v1.tokenizer_pb2_grpc import TokenizerServiceStub
 from tokpin_core.cpus import usable_cpus
 from tokpin_server.cli.serve import serve as serve_command
 
@@ -133,6 +136,21 @@ def test_a_graceful_stop(store, workers, number):
 
     with serve(store=store, listen=server.address, http=server.http.removeprefix("http://")) as again:
         assert Raw(again).count("tiny") == 1
+
+
+def test_a_stop_under_load_answers_every_call_that_was_sent(store):
+    async def call_until_refused(count):
+        while (code := await count(pb.CountRequest(tokenizer="tiny", texts=["ab"])).code()) is grpc.StatusCode.OK:
+            pass
+        return code
+
+    async def stop_under_load(server):
+        async with grpc.aio.insecure_channel(server.address) as channel:
+            asyncio.get_running_loop().call_later(0.3, server.process.terminate)
+            return await asyncio.gather(*(call_until_refused(TokenizerServiceStub(channel).Count) for _ in range(32)))
+
+    with serve(store=store) as server:
+        assert set(asyncio.run(stop_under_load(server))) == {grpc.StatusCode.UNAVAILABLE}
 
 
 @pytest.mark.slow
