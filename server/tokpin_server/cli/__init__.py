@@ -20,6 +20,7 @@ COMMANDS = {
     "train": "train:train",
     "list": "store:list_",
     "inspect": "inspect:inspect",
+    "compare": "compare:compare",
     "tag": "store:tag",
     "export": "store:export",
     "lock": "lock:lock",

@@ -1,0 +1,76 @@
+// Builds the page from nodes. A string is always a text node, so nobody's text is ever read as markup.
+
+export const byId = (id) => document.getElementById(id);
+export const number = (value) => value.toLocaleString("en");
+export const decimal = (value) => (value === null ? "–" : value.toFixed(2));
+export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+
+/** `el("p.hint", {title: "…"}, "text", child)`. The properties are optional, and empty children are left out. */
+export function el(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  if (classes.length) node.className = classes.join(" ");
+  if (rest[0]?.constructor === Object) Object.assign(node, rest.shift());
+  node.append(...rest.flat().filter((child) => child !== null && child !== false && child !== undefined));
+  return node;
+}
+
+export const nameOf = (version) => `${version.name}:${version.version}`;
+export const card = (title, ...children) => el("article.card", el("h2", title), ...children);
+export const button = (label, onclick) => el("button", { type: "button", onclick }, label);
+export const errorNote = (error) => el("p.error", { role: "alert" }, error.message);
+
+export function figures(pairs) {
+  return el("dl.figures", pairs.map(([value, label]) => el("div", el("dt", label), el("dd", value))));
+}
+
+/** A heading that starts with ">" is for a column of numbers. */
+export function table(headings, rows) {
+  const cell = (tag, content, column) => el(headings[column].startsWith(">") ? `${tag}.number` : tag, content);
+  const head = el("tr", headings.map((heading, column) => cell("th", heading.replace(/^>/, ""), column)));
+  const body = rows.map((row) => el("tr", row.map((content, column) => cell("td", content, column))));
+  return el("div.scroll", { tabIndex: 0 }, el("table", el("thead", head), el("tbody", body)));
+}
+
+/**
+ * Gives a function that fills `target` with the nodes that `build()` resolves to, or with its error.
+ * One build runs at a time, and calls that come meanwhile share the next, so a burst of typing costs two requests.
+ */
+export function live(target, build) {
+  let running = false;
+  let stale = false;
+  return async function refresh() {
+    stale = true;
+    if (running) return;
+    running = true;
+    target.ariaBusy = "true";
+    while (stale) {
+      stale = false;
+      const nodes = await build().catch((error) => [errorNote(error)]);
+      target.replaceChildren(...nodes);
+    }
+    running = false;
+    target.ariaBusy = "false";
+  };
+}
+
+/** A slider between two buttons that move it by one. `describe(value)` is its caption. */
+export function stepper(label, describe, onchange) {
+  const slider = el("input", { type: "range", min: 0, max: 0, value: 0, ariaLabel: label });
+  const caption = el("output");
+  const show = () => (slider.ariaValueText = caption.textContent = describe(slider.valueAsNumber));
+  const changed = () => (show(), onchange(slider.valueAsNumber));
+  const move = (by) => () => ((slider.valueAsNumber += by), changed());
+  slider.oninput = changed;
+  return {
+    node: el("div.stepper", caption, el("div.row", button("Back", move(-1)), slider, button("Next", move(1)))),
+    get value() {
+      return slider.valueAsNumber;
+    },
+    set(max, value = slider.valueAsNumber) {
+      slider.max = max;
+      slider.value = value;
+      show();
+    },
+  };
+}
