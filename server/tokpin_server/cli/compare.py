@@ -109,7 +109,7 @@ def _print_changes(changes: "Changes", every_row: bool) -> None:
     def moved(token_id: int | None) -> str:
         return "" if token_id is None else f"(the old one is now {token_id})"
 
-    lists = {
+    lists: dict[str, list[tuple[object, ...]]] = {
         "changed": [(each.id, each.old, "->", each.new, moved(each.moved_to)) for each in changes.changed],
         "removed": [(each.id, each.old, moved(each.moved_to)) for each in changes.removed],
         "added": [(each.id, each.new) for each in changes.added],

@@ -39,7 +39,7 @@ def learn(text: Text, merges: int, pattern_name: str = "gpt2") -> Lesson:
     data = to_utf8(text)
     if len(data) > MAX_TEXT_BYTES or merges > MAX_MERGES:
         raise LimitExceededError(
-            f"This trainer takes up to {MAX_TEXT_BYTES >> 10} KiB and {MAX_MERGES:,} merges. For more, use `tokpin train`."
+            f"The limit is {MAX_TEXT_BYTES >> 10} KiB and {MAX_MERGES:,} merges. For more, use `tokpin train`."
         )
     if merges < 0 or pattern_name not in pattern.NAMED:
         raise InvalidArgumentError(f"Ask for 0 merges or more, with one of the patterns {', '.join(pattern.NAMED)}.")

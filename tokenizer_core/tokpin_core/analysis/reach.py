@@ -47,7 +47,8 @@ def unreachable(tokenizer: Tokenizer) -> list[Unreachable]:
     usage.add([] if spec.model.unknown is None else [spec.model.unknown])
 
     def attempt(candidates: Iterator[bytes]) -> None:
-        usage.add(tokenizer.encode_packed(list(filter(_is_utf8, candidates)), add_special_tokens=False)[0])
+        valid = [text for text in candidates if _is_utf8(text)]
+        usage.add(tokenizer.encode_packed(valid, add_special_tokens=False)[0])
 
     for before, after in _CONTEXTS:
         attempt(before + texts[token] + after for token in usage.unused())
@@ -126,7 +127,7 @@ class _Prover:
         outlooks = itertools.accumulate(
             reversed(text), lambda after, each: machine.backward[after, self._classes[ord(each)]], initial=states
         )
-        places, whole = np.arange(len(machine.forward))[:, None], np.True_
+        places, whole = np.arange(len(machine.forward))[:, None], np.ones(1, np.bool_)
         for index, outlook in enumerate(list(outlooks)[:0:-1]):
             places = machine.forward[places, outlook]
             whole = whole & (machine.marks[places] <= (Mark.CUT if may_start_word and not index else Mark.JOIN))

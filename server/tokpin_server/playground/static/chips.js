@@ -3,7 +3,9 @@
 import { button, el, number } from "./dom.js";
 
 const COLOURS = 6;
-const PAGE = 600; // chips drawn at a time: laying out tens of thousands would freeze the page
+// How much is drawn at a time. Laying out tens of thousands of chips would freeze the page.
+const PAGE_CHIPS = 500;
+const PAGE_CHARACTERS = 4000;
 const LONGEST_TEXT = 2000;
 const MARKS = { " ": "·", "\n": "↵", "\t": "→", "\r": "␍" };
 // Runs of plain white space, or one character that has no shape or that would reorder its neighbours.
@@ -39,9 +41,11 @@ export function flow(name, count, labelOf, draw) {
   let drawn = 0;
   function drawPage() {
     const nodes = [];
-    for (const end = Math.min(count, drawn + PAGE); drawn < end; drawn++) {
-      nodes.push(draw(drawn));
-      if (labelOf(drawn).some((part) => typeof part === "string" && part.includes("\n"))) nodes.push(el("br"));
+    const end = Math.min(count, drawn + PAGE_CHIPS);
+    for (let characters = 0; drawn < end && characters < PAGE_CHARACTERS; drawn++) {
+      const text = labelOf(drawn).join("");
+      characters += text.length;
+      nodes.push(draw(drawn), ...(text.includes("\n") ? [el("br")] : []));
     }
     box.append(...nodes);
     more.hidden = drawn === count;

@@ -5,22 +5,22 @@ import { chip } from "./chips.js";
 import { byId, card, decimal, el, figures, live, nameOf, number, table } from "./dom.js";
 
 const MAX_TEXTS = 16;
-const opening = (text) => el("span.opening", text.slice(0, 80).toWellFormed());
+const opening = (text) => el("span.opening", text.slice(0, 200).toWellFormed());
 
 function costs(versions, texts, answer) {
   const most = Math.max(1, ...answer.costs.map((cost) => cost.tokens));
-  const rows = answer.costs.map((cost, index) => {
+  const rows = answer.costs.flatMap((cost, index) => {
     const which = index % versions.length;
     const bar = el(`span.bar.c${which}`);
     bar.style.width = `${(100 * cost.tokens) / most}%`;
-    const text = which ? "" : opening(texts[index / versions.length]);
     const ratios = [cost.bytes_per_token, cost.ratio, cost.attention].map(decimal);
-    return [text, nameOf(versions[which]), number(cost.tokens), ...ratios, bar];
+    const row = [nameOf(versions[which]), number(cost.tokens), ...ratios, bar];
+    return which ? [row] : [[opening(texts[index / versions.length])], row];
   });
   const { share, tokens, cut_differently: cut, renumbered } = answer.drift;
   return card(
     "Cost",
-    table(["Text", "Tokenizer", ">Tokens", ">Bytes a token", ">Ratio", ">Attention", ""], rows),
+    table(["Tokenizer", ">Tokens", ">Bytes a token", ">Ratio", ">Attention", ""], rows),
     el("p.hint", "Ratios are to the first row. The cost of attention grows with the square of the tokens."),
     versions.length === 2 &&
       el(
@@ -61,7 +61,7 @@ export default function start(chosen) {
   });
   samples.oninput = refreshCosts;
   byId("add-sample").onclick = ({ target }) => {
-    const area = el("textarea", { rows: 2, spellcheck: false, ariaLabel: `Text ${samples.children.length + 1}` });
+    const area = el("textarea", { rows: 3, spellcheck: false, ariaLabel: `Text ${samples.children.length + 1}` });
     samples.appendChild(area).focus();
     target.disabled = samples.children.length === MAX_TEXTS;
   };

@@ -9,8 +9,10 @@ const pin = (version) => `${version.name}@${version.digest}`;
 // The page cannot know the gRPC address that a client would use, so it guesses the default port on this host.
 const snippet = (version) => `from tokpin import Client
 
+PIN = ${JSON.stringify(pin(version))}
+
 with Client(${JSON.stringify(`${location.hostname}:50051`)}) as client:
-    tok = client.tokenizer(${JSON.stringify(pin(version))})
+    tok = client.tokenizer(PIN)
     print(tok.count("Hello, world!"))
 `;
 
@@ -24,7 +26,7 @@ async function column(version, stored) {
     figures([[number(vocabSize), "IDs"], [number(Object.keys(controlTokens).length), "control tokens"], [model, "model"]]),
     table([">Version", "Digest", ">"], rows),
     el("h3", "Pinned in Python"),
-    el("pre.snippet", snippet(version)),
+    el("pre.snippet", { tabIndex: 0 }, snippet(version)),
     el("footer", el("p.hint", "Change the address if gRPC is on another port."), copyButton("Copy code", () => snippet(version))),
   );
 }
