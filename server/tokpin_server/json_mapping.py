@@ -13,7 +13,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from tokpin.v1.wire import MAX_BATCH_ITEMS
-from tokpin_core.errors import InvalidArgumentError, LimitExceededError
+from tokpin_core.errors import EngineError, InvalidArgumentError, LimitExceededError
 from tokpin_core.utf8 import to_str, to_utf8
 from tokpin_server.messages import RAW, too_many_items
 
@@ -50,11 +50,11 @@ def read_request(method: str, body: bytes) -> bytes:
     fields, request = read_object(body), RAW[f"{method}Request"]()
     try:
         _fill(request, fields)
-    except (json_format.ParseError, TypeError, ValueError) as error:
-        if isinstance(error, InvalidArgumentError):
-            raise
+    except EngineError:
+        raise
+    except Exception as error:  # besides its ParseError, json_format lets many kinds out for odd values
         detail = " ".join(str(error).split()).rstrip(".")
-        raise InvalidArgumentError(f"The body is not a {request.DESCRIPTOR.name}: {detail}.") from None
+        raise InvalidArgumentError(f"The body does not fit {request.DESCRIPTOR.name}: {detail}.") from None
     return request.SerializeToString()  # type: ignore[no-any-return]
 
 
