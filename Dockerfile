@@ -8,7 +8,8 @@ COPY pyproject.toml README.md ./
 COPY client client
 COPY server server
 COPY tokenizer_core tokenizer_core
-RUN python3 -m pip --python /opt/tokpin/venv/bin/python install --no-cache-dir .
+RUN python3 -m pip --python /opt/tokpin/venv/bin/python install --no-cache-dir . \
+    && find /opt/tokpin/venv -type d -name tests -prune -exec rm -r {} +
 COPY deploy/image/*.py /opt/tokpin/
 ENV PATH=/opt/tokpin/venv/bin:$PATH TOKPIN_CACHE=/opt/tokpin/cache
 
