@@ -70,6 +70,7 @@ def _empty_server() -> Iterator[tuple[str, int]]:
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve_nothing, args=(theirs,), daemon=True)
     process.start()
+    theirs.close()
     try:
         yield ours.recv()
     finally:
