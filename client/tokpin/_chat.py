@@ -1,10 +1,10 @@
 """The plans for chat requests. The server checks their shape; here they only become JSON."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, TypeVar
 
-from tokpin._inputs import add_texts, as_utf8, check_size, id_array, natural
+from tokpin import _json
+from tokpin._inputs import add_texts, check_size, id_array, natural
 from tokpin._steps import PAUSE, Pin, Plan
 from tokpin._texts import as_lists
 from tokpin.errors import InvalidChatError
@@ -14,9 +14,7 @@ from tokpin.v1 import wire
 
 M = TypeVar("M")
 
-_MESSAGES_A_SLICE = 16
-_BYTES_A_PAUSE = 64 << 10
-"""JSON to write between two pauses. A thread would not help: the encoder holds the GIL."""
+_MESSAGES_A_PAUSE = 2048
 
 
 class ChatOptions(TypedDict, total=False):
@@ -64,9 +62,11 @@ def _call(pin: Pin, method: str, request: Any, messages: Sequence[Any], options:
     chat.parse_special = options.get("parse_special", False)
     chat.template_name = options.get("template_name") or ""
     if options.get("template_args") is not None:
-        chat.template_args_json = _json(options["template_args"])
+        chat.template_args_json = yield from _as_json(options["template_args"])
     body = {key: value for key, value in options.items() if key in _IN_BODY and value is not None}
-    yield from _add_body(chat, _listed(messages), body)
+    body["messages"], contents = yield from _hollowed(_listed(messages))
+    chat.request_json = yield from _as_json(body)
+    add_texts(chat.contents, contents)
     check_size(request.ByteSize())
     return (yield from pin.call(method, request))
 
@@ -77,39 +77,26 @@ def _listed(messages: Sequence[M]) -> list[M]:
     return list(messages)
 
 
-def _add_body(chat: Any, messages: list[Any], body: dict[str, Any]) -> Plan[None]:
+def _hollowed(messages: list[Any]) -> Plan[tuple[list[Any], list[str]]]:
     """Plain contents travel beside the JSON: escaping them would take as long as counting them."""
-    slices, contents = [], []
-    since_pause = 0
-    for start in range(0, len(messages), _MESSAGES_A_SLICE):
-        hollow = []
-        for message in messages[start : start + _MESSAGES_A_SLICE]:
-            content = message.get("content") if isinstance(message, dict) else None
-            contents.append(content if isinstance(content, str) else "")
-            hollow.append({**message, "content": ""} if contents[-1] else message)
-        slices.append(_json(hollow)[1:-1])
-        since_pause += len(slices[-1])
-        if since_pause > _BYTES_A_PAUSE:
-            since_pause = 0
+    hollow, contents = [], []
+    for number, message in enumerate(messages, 1):
+        content = message.get("content") if isinstance(message, dict) else None
+        contents.append(content if isinstance(content, str) else "")
+        hollow.append({**message, "content": ""} if contents[-1] else message)
+        if number % _MESSAGES_A_PAUSE == 0:
             yield PAUSE
-    add_texts(chat.contents, contents)
-    chat.request_json = b"%b[%b]}" % (_json({**body, "messages": 0})[:-2], b",".join(slices))
+    return hollow, contents
 
 
-def _plain(value: Any) -> Any:
-    """The replies of OpenAI's SDK are pydantic objects, which users append to their messages as they are."""
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"it holds a {type(value).__name__}")
-
-
-_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
-
-
-def _json(value: Any) -> bytes:
+def _as_json(value: Any) -> Plan[bytes]:
+    data, paused_at = bytearray(), 0
     try:
-        return as_utf8(_encoder.encode(value))
+        for piece in _json.pieces(value):
+            data += piece
+            if len(data) - paused_at >= _json.PIECE_LENGTH:
+                paused_at = len(data)
+                yield PAUSE
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidChatError(f"the chat request is not JSON: {error}; pass only JSON values") from None
+    return bytes(data)

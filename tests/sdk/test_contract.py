@@ -260,6 +260,12 @@ def test_a_long_chat_with_content_of_every_shape(way):
     assert way.open("smollm2").encode_chat(turns) == real.load("smollm2").encode_chat(turns)
 
 
+def test_a_chat_with_one_huge_part(way):
+    text = texts.document(200_000)
+    turns = [*MESSAGES[:3], {"role": "user", "content": [{"type": "text", "text": text}]}]
+    assert way.open("smollm2").encode_chat(turns) == real.load("smollm2").encode_chat(turns)
+
+
 def test_bad_chats(way):
     smol = way.open("smollm2")
     for messages in ("hello", ["hello"], [{"content": "no role"}], [{"role": "user", "content": {1, 2}}]):
