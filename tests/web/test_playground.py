@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=document.title=1><script>document.title=2</script>"
 VIEWS = ("tokens", "compare", "vocabulary", "merges", "train", "versions")
-PATIENCE_MS = 300_000  # the first use of a view may compile a kernel
+PATIENCE_MS = 120_000  # the first use of a view may compile a kernel
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -125,7 +125,7 @@ def test_markup_in_a_text_or_a_token_stays_text(page):
     for view, selector in inputs.items():
         visit(page, view)
         fill(page, selector, MARKUP)
-        expect(page.locator("section:visible .card").first).to_contain_text("<")
+        assert "<img" in page.locator("section:visible").inner_text().replace("\n", ""), view
     visit(page, "vocabulary")
     fill(page, "#search", "<script>")
     assert shown(page, ".chip") == [MARKUP.replace(" ", "·") + "256"]
