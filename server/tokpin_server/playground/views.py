@@ -16,7 +16,7 @@ from tokpin_core.utf8 import to_utf8
 
 MAX_CHARACTERS = 1_000_000
 MAX_TEXTS = 16
-MAX_ROWS = 200
+ROWS_SHOWN = 200
 """Of a list of entries. The command line gives them all."""
 
 
@@ -76,7 +76,7 @@ def _costs(question: Question, tokenizers: list[Tokenizer]) -> object:
 
 def _changes(_: Question, tokenizers: list[Tokenizer]) -> object:
     def listing(found: list[comparison.IdChange]) -> object:
-        rows = [(each.id, readable(each.old), readable(each.new), each.moved_to) for each in found[:MAX_ROWS]]
+        rows = [(each.id, readable(each.old), readable(each.new), each.moved_to) for each in found[:ROWS_SHOWN]]
         return {"total": len(found), "rows": rows}
 
     if len(tokenizers) != 2:
@@ -86,7 +86,7 @@ def _changes(_: Question, tokenizers: list[Tokenizer]) -> object:
 
 
 def _listing(tokenizer: Tokenizer, ids: list[int]) -> dict[str, object]:
-    shown = ids[:MAX_ROWS]
+    shown = ids[:ROWS_SHOWN]
     return {"total": len(ids), "ids": shown, "labels": _labels(entries(tokenizer.spec), shown)}
 
 
@@ -96,7 +96,7 @@ def _search(question: Question, tokenizer: Tokenizer) -> object:
 
 def _singles(question: Question, tokenizer: Tokenizer) -> object:
     strings = question.data[0].decode().split()
-    trials = vocabulary.try_strings(tokenizer, strings[:MAX_ROWS])
+    trials = vocabulary.try_strings(tokenizer, strings[:ROWS_SHOWN])
     labels = _labels(entries(tokenizer.spec), (token for each in trials for token in each.ids + each.ids_after_space))
     return {"total": len(strings), "trials": [each._asdict() for each in trials], "labels": labels}
 
