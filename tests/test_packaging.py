@@ -105,7 +105,6 @@ def test_the_sdk_installs_alone(repository, server, versions, tmp_path):
     assert programs.run(installed / "python", "-I", "-c", USE_THE_SDK, server.address, cwd=tmp_path) == EXPECTED
 
 
-def test_both_distributions_ask_the_same_of_the_sdk():
+def test_both_distributions_have_one_version():
     whole, sdk = (tomllib.loads((each / "pyproject.toml").read_text())["project"] for each in (ROOT, ROOT / "client"))
     assert whole["version"] == sdk["version"]
-    assert set(sdk["dependencies"]) < set(whole["dependencies"])

@@ -1,5 +1,6 @@
 """Two servers that share one store on a real SeaweedFS."""
 
+import asyncio
 import contextlib
 import json
 import signal
@@ -14,7 +15,7 @@ from obstore.store import S3Store
 
 from tests import programs
 from tests.servers import serve
-from tokpin import Client, TokpinError
+from tokpin import AsyncClient, Client, TokpinError
 from tokpin_core import artifact
 from tokpin_core.spec import Bpe, Spec
 
@@ -101,26 +102,38 @@ def test_racing_imports_lose_nothing(clients):
 
 
 @contextlib.contextmanager
-def under_load(tokenizer, *, at_most_seconds=300):
-    """Four threads call all the while, and a failed call fails the test. Gives a function that waits for more calls."""
+def under_load(address, name, *, at_most_seconds=300):
+    """Both clients call all the while, and a failed call fails the test. Gives a function that waits for more calls."""
     done, deadline, answers = threading.Event(), time.monotonic() + at_most_seconds, []
+    text = "a! " * 1000
+
+    def going():
+        return not done.is_set() and time.monotonic() < deadline
 
     def call():
-        while not done.is_set() and time.monotonic() < deadline:
-            answers.append(tokenizer.count("a! " * 1000))
+        with Client(address) as client:
+            tokenizer = client.tokenizer(name)
+            while going():
+                answers.append(tokenizer.count(text))
+
+    async def call_in_batches():
+        async with AsyncClient(address) as client:
+            tokenizer = await client.tokenizer(name)
+            while going():
+                answers.extend(await asyncio.gather(*(tokenizer.count(text) for _ in range(4))))
 
     def more_calls():
         goal = len(answers) + 500
         programs.eventually(lambda: len(answers) > goal or any(caller.done() for caller in callers))
 
-    with ThreadPoolExecutor(4) as pool:
-        callers = [pool.submit(call) for _ in range(4)]
+    with ThreadPoolExecutor(3) as pool:
+        callers = [pool.submit(call), pool.submit(call), pool.submit(asyncio.run, call_in_batches())]
         try:
             more_calls()
             yield more_calls
         finally:
             done.set()
-    assert [caller.exception() for caller in callers] == [None] * 4
+    assert [caller.exception() for caller in callers] == [None] * 3
     assert set(answers) == {2000}
 
 
@@ -131,9 +144,9 @@ def test_a_rolling_restart_under_load_fails_no_call(store):
             return stack.enter_context(serve(store=store, workers=2, listen=address, drain_seconds=0.5))
 
         replicas = [start(f"127.0.0.1:{port}") for port in programs.free_ports(2)]
-        client = stack.enter_context(Client([replica.address for replica in replicas]))
-        client.import_tokenizer(artifact_with("a!"), name="rolled")
-        with under_load(client.tokenizer("rolled")) as more_calls:
+        with Client(replicas[0].address) as client:
+            client.import_tokenizer(artifact_with("a!"), name="rolled")
+        with under_load([replica.address for replica in replicas], "rolled") as more_calls:
             for old in replicas:
                 assert old.stop() == 0
                 more_calls()
@@ -146,7 +159,7 @@ def test_what_is_loaded_is_served_while_the_store_is_down(seaweedfs, store):
         client.import_tokenizer(artifact_with("a!"), name="kept")
         client.import_tokenizer(artifact_with("b!"), name="other")
     with serve("kept", store=store, workers=2) as server, Client(server.address, timeout=10) as client:
-        with under_load(client.tokenizer("kept")) as more_calls:
+        with under_load(server.address, "kept") as more_calls:
             seaweedfs.send_signal(signal.SIGSTOP)  # a store that hangs is harder on a server than one that refuses
             try:
                 with pytest.raises(TokpinError):
