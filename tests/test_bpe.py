@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests import real, texts
 from tests.reference import bpe
-from tokpin_core import workspace
+from tokpin_core import engine
 from tokpin_core.spec import Bpe, Spec, Split
 from tokpin_core.tokenizer import Tokenizer
 
@@ -73,7 +73,7 @@ def test_every_kind_of_bpe_equals_the_textbook(seed):
 
 
 def test_a_word_table_that_is_always_full_changes_no_id(monkeypatch):
-    monkeypatch.setattr(workspace, "SLOT_BITS", 3)
+    monkeypatch.setattr(engine, "SLOT_BITS", 3)
     tokenizer, chance = Tokenizer(real.spec("gpt2")), random.Random(2)
     long_words = [" " + "q" * 40 + "".join(chance.choices("aя\0", k=chance.randrange(30))) for _ in range(300)]
     text = texts.document(100_000) + "".join(chance.choices(long_words, k=3000)) + "\0" * 32

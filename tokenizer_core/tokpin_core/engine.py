@@ -14,6 +14,9 @@ from tokpin_core.kernels.pipeline import LAST, Pipeline, advance
 from tokpin_core.kernels.shortcut import Shortcut, set_busy, whole_text
 from tokpin_core.workspace import Program, Workspace, new_word_table
 
+SLOT_BITS = 19
+"""The first word table has 2 ** SLOT_BITS slots of 64 bytes. Those of further threads have half as many."""
+
 _IDLE_WORKSPACES = max(4, os.cpu_count() or 1)
 _HUGE = 2 << 20
 _huge_turn = threading.Lock()
@@ -30,7 +33,7 @@ class Engine:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._idle: collections.deque[Workspace] = collections.deque(maxlen=_IDLE_WORKSPACES)
-        self._first = first = Workspace(program, new_word_table(), CAPACITY)
+        self._first = first = Workspace(program, new_word_table(SLOT_BITS), CAPACITY)
         self._shortcut = Shortcut(
             advance=advance.bind(first.pipeline), ids=first.ids, counts=first.counts, busy=np.zeros(1, np.int64)
         )
@@ -93,7 +96,7 @@ class Engine:
             return self._idle.pop()
         except IndexError:
             pass
-        return Workspace(self.program, new_word_table(), CAPACITY)
+        return Workspace(self.program, new_word_table(SLOT_BITS - 1), CAPACITY)
 
     def _give_back(self, workspace: Workspace) -> None:
         if workspace is self._first:

@@ -51,7 +51,7 @@ class Tokenizer:
     @property
     def nbytes(self) -> int:
         """A rough size in memory, with the word tables of a few threads."""
-        return 200 * self.vocab_size + (32 << 20)
+        return 200 * self.vocab_size + (80 << 20)
 
     def warm(self) -> None:
         """Builds and compiles all that encoding, counting and decoding need, so that no later call waits for it."""

@@ -20,9 +20,6 @@ from tokpin_core.kernels.words import Misses
 from tokpin_core.models.compiled import CompiledModel, Factory
 from tokpin_core.spec import Spec
 
-SLOT_BITS = 18
-"""A word table has 2 ** SLOT_BITS slots of 64 bytes."""
-
 _MULTIPLIERS = np.tile(np.frombuffer(hashlib.sha256(b"word table").digest(), np.uint32) | 1, 8)
 _OUTPUT_IDS = 1 << 16
 
@@ -92,12 +89,13 @@ class Workspace:
         return counts
 
 
-def new_word_table() -> WordTable:
-    slots = aligned(word_table.SLOT << SLOT_BITS, np.uint32)
-    slots.fill(word_table.EMPTY)
-    spill = (2 << SLOT_BITS) + 8 * word_table.LONGEST_WORD
+def new_word_table(slot_bits: int) -> WordTable:
+    spill = (1 << slot_bits) + 8 * word_table.LONGEST_WORD
     return WordTable(
-        slots=slots, slot_bits=SLOT_BITS, spilled=np.empty(spill, np.uint32), spelled=np.empty(4 * spill, np.uint8)
+        slots=aligned(word_table.SLOT << slot_bits, np.uint32),
+        slot_bits=slot_bits,
+        spilled=np.empty(spill, np.uint32),
+        spelled=np.empty(4 * spill, np.uint8),
     )
 
 
@@ -119,5 +117,6 @@ def _new_lookup(table: WordTable, model: Closure, prefix: U8, words: int, size: 
         answers=by_word(),
         doubts=by_word(),
         recent=np.zeros(word_table.RECENT, np.int32),
+        displaced=by_word(),
         text_ends=by_word(),
     )

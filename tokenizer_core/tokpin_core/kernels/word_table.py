@@ -2,12 +2,13 @@
 
 A slot is one cache line of sixteen uint32:
 
-    [0:8]   the key: a word of under 32 bytes, filled up with 0xFF, which UTF-8 never has
+    [0:8]   the key: a word of under 32 bytes, filled up with 0xFF, which UTF-8 never has, and then inverted
     [8:15]  up to seven IDs
     [15]    their number
 
 A longer word's key is its start, and its bytes are compared in `spelled`. IDs that do not fit are in `spilled`.
-A word lives in the slot that its key hashes to, or else in that slot's neighbour. An answer is only ever what the
+A word lives in the slot that its key hashes to, or else in that slot's neighbour until it is next met. An empty
+slot is zeros, so a table takes memory only as it fills. An answer is only ever what the
 model said of the same bytes, so losing one costs time and nothing else. A table belongs to one thread at a time.
 
 Each pass over a block does one thing to every word with no hard-to-predict branch, so memory waits overlap.
@@ -37,7 +38,6 @@ MOST_IDS = SIZE - IDS
 SPILLED_AT, SPELLED_AT, WORD_BYTES = IDS, IDS + 1, IDS + 2
 """In place of the IDs, where SIZE has the SPILLED bit."""
 SPILLED = 1 << 30
-EMPTY = 0xFFFF_FFFF
 LONGEST_WORD = 1024
 
 RECENT = 1024
@@ -80,9 +80,12 @@ class Lookup(Struct):
     """The words that are not in their first slot, and later the word of each miss."""
     recent: I32
     """By hash, the latest miss: a new word often comes twice in a block."""
+    displaced: I32
+    """The words that were found in their second slot."""
     text_ends: I32
     """The words that are END."""
     text_count: int = 0
+    displaced_count: int = 0
 
 
 @kernel
@@ -106,12 +109,16 @@ def look_up(lookup: Lookup, block: Block) -> None:
             answers[word] = slot_of(hashed, lookup.table.slot_bits) * SLOT
             prefetch(slots, answers[word])
         prefetch(slots, answers[word] ^ SLOT)
-    lookup.misses.count = lookup.text_count = 0
+    lookup.misses.count = lookup.text_count = lookup.displaced_count = 0
     for doubt in range(doubted):
         answers[doubts[doubt]] = _look_further(lookup, block, doubts[doubt])
     if lookup.misses.count:
         invoke(lookup.model, (lookup.misses,))
     _write_ids(lookup, block)
+    for index in range(lookup.displaced_count):
+        word = lookup.displaced[index]
+        if not _differs(slots, answers[word], _key(lookup, block, word)):  # unless it has just been moved
+            _swap(slots, answers[word])
     for miss in range(lookup.misses.count):
         _remember(lookup, block, doubts[miss], miss)
 
@@ -120,7 +127,7 @@ def look_up(lookup: Lookup, block: Block) -> None:
 def _short_key(lookup: Lookup, block: Block, word: int) -> Vector:
     """A long word gets no filler here, and so a key that no slot has."""
     filler = load_vector(lookup.fillers, lookup.filler_starts[word], KEY_BYTES)
-    return load_vector(block.text, block.starts[word], KEY_BYTES) | filler
+    return (load_vector(block.text, block.starts[word], KEY_BYTES) | filler) ^ 0xFF
 
 
 @inline
@@ -143,9 +150,9 @@ def _find_homes(lookup: Lookup, block: Block, first: int, count: int) -> None:
 
 @inline
 def _key(lookup: Lookup, block: Block, word: int) -> Vector:
-    """A long word's key ends in 0xFE, which no short one does."""
+    """A long word's key ends in 1, which no short one does."""
     last_lane = 0 if lookup.filler_starts[word] else 1 << KEY_BYTES - 1
-    return where(last_lane, 0xFE, _short_key(lookup, block, word))
+    return where(last_lane, 1, _short_key(lookup, block, word))
 
 
 @inline
@@ -159,6 +166,8 @@ def _look_further(lookup: Lookup, block: Block, word: int) -> int:
     home = lookup.answers[word]
     for slot in (home, home ^ SLOT):
         if not _differs(table.slots, slot, key) and (size < KEY_BYTES or _spells(table, slot, block, start, size)):
+            lookup.displaced[lookup.displaced_count] = word
+            lookup.displaced_count += slot != home
             return slot
     recent = home // SLOT % RECENT
     miss = lookup.recent[recent]
@@ -238,8 +247,8 @@ def _remember(lookup: Lookup, block: Block, word: int, miss: int) -> None:
         _forget_spilled(table)
     key = _key(lookup, block, word)
     slot = lookup.homes[miss]
-    if slots[slot + SIZE] != EMPTY and slots[(slot ^ SLOT) + SIZE] == EMPTY:
-        slot ^= SLOT
+    if not slots[(slot ^ SLOT) + SIZE]:
+        _swap(slots, slot)
     store_vector(slots, slot, key)
     store_vector(slots, slot + IDS, load_vector(misses.ids, misses.bounds[miss], KEY))
     slots[slot + SIZE] = size
@@ -253,9 +262,16 @@ def _remember(lookup: Lookup, block: Block, word: int, miss: int) -> None:
         table.spelled_size += length
 
 
+@inline
+def _swap(slots: U32, slot: int) -> None:
+    here, there = load_vector(slots, slot, SLOT), load_vector(slots, slot ^ SLOT, SLOT)
+    store_vector(slots, slot, there)
+    store_vector(slots, slot ^ SLOT, here)
+
+
 @kernel
 def _forget_spilled(table: WordTable) -> None:
     for slot in range(0, len(table.slots), SLOT):
         if table.slots[slot + SIZE] > MOST_IDS:
-            store_vector(table.slots, slot, load_vector(table.slots, slot, SLOT) | -1)
+            store_vector(table.slots, slot, load_vector(table.slots, slot, SLOT) & 0)
     table.spilled_size = table.spelled_size = 0

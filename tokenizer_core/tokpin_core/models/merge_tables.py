@@ -8,7 +8,7 @@ from tokpin_core.errors import InvalidSourceError
 from tokpin_core.kernels.memory import I32, I64, aligned
 from tokpin_core.kernels.merge_table import BUCKET, EMPTY, ID_BITS, MERGE_BITS, NO_MERGE, MergeTable, add_merges
 
-_FIRST_MERGES = 12_000
+_FIRST_MERGES = 6_000
 
 
 def empty_table(size: int, outcomes: I64) -> MergeTable:
