@@ -23,7 +23,7 @@ from tokpin_core.store import Store
 from tokpin_core.tokenizer import Tokenizer
 from tokpin_server import metrics
 from tokpin_server.access import Access
-from tokpin_server.admission import Admission, Steps, Ticket, finish_here
+from tokpin_server.admission import Admission, Steps, Ticket
 from tokpin_server.errors import CallError, OverloadedError, Status, status_of
 from tokpin_server.handlers import chat, documents, store, streams, texts
 from tokpin_server.handlers.common import Answer
@@ -44,14 +44,17 @@ class Work:
     handler: Callable[[Tokenizer, Any], Steps[Answer]]
     batch: str = ""
     """The field that holds its items, if it has one."""
-    inline: Callable[[Any], bool] = lambda request: False
-    """Whether a small request is sure to be quick. One that may compile a kernel or render a template is not."""
+    at_once: Callable[[Tokenizer, Any], Answer | None] | None = None
+    """Answers a small request on the event loop, or gives None to leave it to `handler`.
+
+    Work that may compile a kernel or render a template has none.
+    """
 
 
 WORK = {
-    "Encode": Work(texts.encode, "texts", inline=lambda request: not request.HasField("sampling")),
-    "Decode": Work(texts.decode, "sequences", inline=lambda request: True),
-    "Count": Work(texts.count, "texts", inline=lambda request: True),
+    "Encode": Work(texts.encode, "texts", texts.encode_at_once),
+    "Decode": Work(texts.decode, "sequences", texts.decode_at_once),
+    "Count": Work(texts.count, "texts", texts.count_at_once),
     "Spans": Work(documents.spans, "texts"),
     "Truncate": Work(documents.truncate, "texts"),
     "Chunk": Work(documents.chunk, "texts"),
@@ -91,7 +94,7 @@ class Service:
         try:
             if self.access.guards_reading:
                 self.access.check_reader(authorization)
-            response = await self._answer(method, method, payload)
+            response = self._at_once(method, method, payload) or await self._answer(method, method, payload)
         except BaseException as error:
             raise self._failed(method, error, started) from None
         finally:
@@ -126,35 +129,35 @@ class Service:
         """Counts a call that its transport turned away before it had a payload."""
         return self._report(method, error, perf_counter())
 
-    async def _answer(self, method: str, counted_as: str, payload: bytes) -> bytes:
-        size, work = len(payload), WORK.get(method)
-        if work and size <= INLINE_BYTES and work.inline(request := parse(_REQUESTS[method], payload)):
-            # Too small to refuse, or to queue behind anything.
-            tokenizer = self.registry.at_hand(request.tokenizer) or await self._wait_for(request.tokenizer, size)
-            response, tokens = finish_here(work.handler(tokenizer, request))
-        else:
-            with Ticket(self.admission) as ticket:
-                ticket.hold(size)
-                request = parse(_REQUESTS[method], payload)
-                if work is None:
-                    return (await self._lookups[method](self.registry, request)).SerializeToString()
-                if len(getattr(request, work.batch, ())) > MAX_BATCH_ITEMS:
-                    raise too_many_items()
-                response, tokens = await ticket.finish(
-                    work.handler(await self.registry.get(request.tokenizer), request)
-                )
-        self._meters[counted_as].worked(size, tokens, len(getattr(request, work.batch, ())))
-        return response.SerializeToString()
+    def _at_once(self, method: str, counted_as: str, payload: bytes) -> bytes | None:
+        """Holds nothing beyond this turn of the loop, so there is nothing to admit or to queue."""
+        work = WORK.get(method)
+        if work is None or work.at_once is None or len(payload) > INLINE_BYTES:
+            return None
+        request = parse(_REQUESTS[method], payload)
+        tokenizer = self.registry.at_hand(request.tokenizer)
+        if tokenizer is None or (answer := work.at_once(tokenizer, request)) is None:
+            return None
+        self._meters[counted_as].worked(len(payload), answer[1], len(getattr(request, work.batch)))
+        return answer[0].SerializeToString()
 
-    async def _wait_for(self, ref: str, size: int) -> Tokenizer:
+    async def _answer(self, method: str, counted_as: str, payload: bytes) -> bytes:
         with Ticket(self.admission) as ticket:
-            ticket.hold(size)
-            return await self.registry.get(ref)
+            ticket.hold(len(payload))
+            request = parse(_REQUESTS[method], payload)
+            if (work := WORK.get(method)) is None:
+                return (await self._lookups[method](self.registry, request)).SerializeToString()
+            if (items := len(getattr(request, work.batch, ()))) > MAX_BATCH_ITEMS:
+                raise too_many_items()
+            response, tokens = await ticket.finish(work.handler(await self.registry.get(request.tokenizer), request))
+        self._meters[counted_as].worked(len(payload), tokens, items)
+        return response.SerializeToString()
 
     async def _batch(self, method: str, payload: bytes) -> bytes:
         started = perf_counter()
         try:
-            response = await self._answer(BATCHES[method], method, payload)
+            call = (BATCHES[method], method, payload)
+            response = self._at_once(*call) or await self._answer(*call)
         except Exception as error:
             code, reason, message, index, retry = self._report(method, error, started)
             failure = pb.Error(code=code.value[0], reason=reason, message=message, index=index, retry_after_ms=retry)

@@ -11,7 +11,7 @@ from tokpin.v1 import wire
 from tokpin_core.errors import LimitExceededError, UnknownIdError
 from tokpin_core.kernels.memory import U32
 from tokpin_core.tokenizer import Tokenizer
-from tokpin_server.admission import Steps
+from tokpin_server.admission import Steps, finish_here
 from tokpin_server.errors import ItemError
 from tokpin_server.handlers.common import (
     ITEM_ERRORS,
@@ -36,6 +36,21 @@ def count(tokenizer: Tokenizer, request: Any) -> Steps[Answer]:
         lambda text: _count_long(tokenizer, options, limit, text),
     )
     return pb.CountResponse(digest=tokenizer.digest, counts=counts), sum(counts)
+
+
+def count_at_once(tokenizer: Tokenizer, request: Any) -> Answer:
+    """The commonest call of all is one short text. Between calls the caches go cold, so each step spared shows."""
+    texts = request.texts
+    if len(texts) != 1:
+        return finish_here(count(tokenizer, request))
+    try:
+        total = tokenizer.count(texts[0], limit=limit_of(request), **specials(request))
+    except ITEM_ERRORS as error:
+        raise ItemError(0, error) from None
+    response = pb.CountResponse()
+    response.digest = tokenizer.digest
+    response.counts.append(total)
+    return response, total
 
 
 def _count_long(tokenizer: Tokenizer, options: Specials, limit: int | None, text: bytes) -> Steps[int]:
@@ -64,6 +79,10 @@ def encode(tokenizer: Tokenizer, request: Any) -> Steps[Answer]:
     for ids in results:
         wire.pack(response.results.add(), ids)
     return response, sum(map(len, results))
+
+
+def encode_at_once(tokenizer: Tokenizer, request: Any) -> Answer | None:
+    return None if request.HasField("sampling") else finish_here(encode(tokenizer, request))
 
 
 def _encode_short(tokenizer: Tokenizer, options: Specials, group: list[bytes]) -> list[U32]:
@@ -97,6 +116,10 @@ def decode(tokenizer: Tokenizer, request: pb.DecodeRequest) -> Steps[Answer]:
     response = pb.DecodeResponse(digest=tokenizer.digest)
     (response.data if request.as_bytes else response.texts).extend(results)
     return response, tokens
+
+
+def decode_at_once(tokenizer: Tokenizer, request: pb.DecodeRequest) -> Answer:
+    return finish_here(decode(tokenizer, request))
 
 
 def _decode_one(tokenizer: Tokenizer, request: pb.DecodeRequest, ids: U32, room: int) -> Steps[str | bytes]:
