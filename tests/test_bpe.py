@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests import real, texts
 from tests.reference import bpe
-from tokpin_core import engine
+from tokpin_core.runtime import engine
 from tokpin_core.spec import Bpe, Spec, Split
 from tokpin_core.tokenizer import Tokenizer
 

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import tokpin_core
 from tests import real, texts
-from tokpin_core import limits, parallel
+from tokpin_core import limits
 from tokpin_core.errors import BudgetTooSmallError, InvalidArgumentError, InvalidTextError, LimitExceededError
+from tokpin_core.runtime import parallel
 
 pytestmark = pytest.mark.kernels
 

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer as Library
 from tests import real
 from tokpin_core import formats
 from tokpin_core.models.scripts import cuts_between_scripts
-from tokpin_core.plain_spaces import with_plain_spaces
+from tokpin_core.runtime.plain_spaces import with_plain_spaces
 from tokpin_core.tokenizer import Tokenizer
 
 ALPHABET = "▁▁abé.-1я "

@@ -8,18 +8,19 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from tokpin_core import artifact, chat, texts
-from tokpin_core.compiler import Compiler
+from tokpin_core import artifact, chat
 from tokpin_core.cutting.chunk import Chunk, chunk
 from tokpin_core.cutting.measure import Measure
 from tokpin_core.cutting.truncate import Keep, Truncated, truncate
 from tokpin_core.decoding import Decoding, DecodingStream, Ids
-from tokpin_core.engine import Engine
 from tokpin_core.kernels.memory import U32
 from tokpin_core.kernels.output import FRAMED, KEEP_IDS
-from tokpin_core.spans import Spans, Unit, find_spans
+from tokpin_core.runtime import texts
+from tokpin_core.runtime.compiler import Compiler
+from tokpin_core.runtime.engine import Engine
+from tokpin_core.runtime.spans import Spans, Unit, find_spans
+from tokpin_core.runtime.streams import Encoder
 from tokpin_core.spec import Spec
-from tokpin_core.streams import Encoder
 from tokpin_core.utf8 import Parts, Text, each_part, to_str, to_utf8
 
 _FRAMED_IDS = FRAMED | KEEP_IDS

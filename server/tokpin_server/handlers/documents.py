@@ -9,7 +9,7 @@ from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
 from tokpin_core.cutting.truncate import Keep
 from tokpin_core.errors import InvalidArgumentError
-from tokpin_core.spans import Unit
+from tokpin_core.runtime.spans import Unit
 from tokpin_core.tokenizer import Tokenizer
 from tokpin_server.admission import Steps
 from tokpin_server.handlers.common import Answer, one_by_one, specials

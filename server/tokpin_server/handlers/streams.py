@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
 from tokpin_core.kernels.memory import U32
-from tokpin_core.streams import Encoder
+from tokpin_core.runtime.streams import Encoder
 from tokpin_server.admission import Ticket
 from tokpin_server.errors import StreamIncompleteError
 from tokpin_server.handlers.common import id_slices, ids_of, limit_of, specials, text_slices

@@ -7,12 +7,12 @@ import functools
 import weakref
 from typing import NamedTuple
 
-from tokpin_core.flow import Flow, new_pipeline
 from tokpin_core.kernels.split import SplitTables
 from tokpin_core.kernels.text import END_MARKER, MARKER_LEAD
 from tokpin_core.models.compiled import Factory
 from tokpin_core.normalizers.stages import compile_stages
 from tokpin_core.pattern.tables import split_tables
+from tokpin_core.runtime.flow import Flow, new_pipeline
 from tokpin_core.tokenizer import Tokenizer
 from tokpin_core.utf8 import Text, to_utf8
 

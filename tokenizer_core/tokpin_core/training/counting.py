@@ -6,14 +6,14 @@ Each slice is counted apart, and added to the total only once it is known to hav
 import collections
 from collections.abc import Sequence
 
-from tokpin_core.flow import CAPACITY, Flow, new_pipeline
 from tokpin_core.kernels.pipeline import Pipeline
 from tokpin_core.kernels.split import SplitTables
 from tokpin_core.kernels.word_counts import count_block
 from tokpin_core.models.compiled import Factory
 from tokpin_core.normalizers.stages import compile_stages
-from tokpin_core.parallel import push_on_cores
 from tokpin_core.pattern.tables import split_tables
+from tokpin_core.runtime.flow import CAPACITY, Flow, new_pipeline
+from tokpin_core.runtime.parallel import push_on_cores
 from tokpin_core.spec import Spec
 from tokpin_core.training.corpus import SLICE_BYTES, Corpus
 from tokpin_core.training.job import Job

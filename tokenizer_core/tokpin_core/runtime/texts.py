@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tokpin_core.engine import Engine, join_ids
 from tokpin_core.errors import InvalidArgumentError, InvalidTextError
 from tokpin_core.kernels.memory import U32
 from tokpin_core.kernels.output import FRAMED, KEEP_IDS
 from tokpin_core.kernels.text import END_MARKER
-from tokpin_core.parallel import map_on_cores, push_on_cores
-from tokpin_core.streams import Encoder
+from tokpin_core.runtime.engine import Engine, join_ids
+from tokpin_core.runtime.parallel import map_on_cores, push_on_cores
+from tokpin_core.runtime.streams import Encoder
 from tokpin_core.utf8 import SLICE, Text, slices, to_utf8, whole_characters
 
 LONG = 2 * SLICE

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tokpin_core.flow import CAPACITY, Flow
 from tokpin_core.kernels.memory import U32
 from tokpin_core.kernels.pipeline import LAST, Pipeline, advance
 from tokpin_core.kernels.shortcut import Shortcut, set_busy, whole_text
-from tokpin_core.workspace import Program, Workspace, new_word_table
+from tokpin_core.runtime.flow import CAPACITY, Flow
+from tokpin_core.runtime.workspace import Program, Workspace, new_word_table
 
 SLOT_BITS = 19
 """The first word table has 2 ** SLOT_BITS slots of 64 bytes. Those of further threads have half as many."""

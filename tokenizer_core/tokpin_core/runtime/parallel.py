@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from tokpin_core.cpus import usable_cpus
-from tokpin_core.flow import Flow
+from tokpin_core.runtime.flow import Flow
 
 T = TypeVar("T")
 R = TypeVar("R")

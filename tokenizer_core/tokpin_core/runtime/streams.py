@@ -1,9 +1,9 @@
 """One document that arrives in parts, cut anywhere."""
 
-from tokpin_core.engine import Engine, join_ids
 from tokpin_core.errors import InvalidArgumentError
-from tokpin_core.flow import Flow
 from tokpin_core.kernels.memory import U32
+from tokpin_core.runtime.engine import Engine, join_ids
+from tokpin_core.runtime.flow import Flow
 from tokpin_core.utf8 import Joiner, Text, slices
 
 

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from tokpin_core.engine import Engine
 from tokpin_core.errors import UnsupportedError
 from tokpin_core.kernels.memory import I64
 from tokpin_core.kernels.spans import Surfaces
@@ -12,10 +11,11 @@ from tokpin_core.models import bpe, unigram, wordpiece
 from tokpin_core.models.compiled import CompiledModel, Factory
 from tokpin_core.normalizers.stages import compile_prompt_stages, compile_stages
 from tokpin_core.pattern.tables import split_tables
-from tokpin_core.plain_spaces import with_plain_spaces
-from tokpin_core.spans import surfaces_of
+from tokpin_core.runtime.engine import Engine
+from tokpin_core.runtime.plain_spaces import with_plain_spaces
+from tokpin_core.runtime.spans import surfaces_of
+from tokpin_core.runtime.workspace import Program
 from tokpin_core.spec import Bpe, Spec, Unigram, WordPiece
-from tokpin_core.workspace import Program
 
 _BUILDERS = {Bpe: bpe.build, WordPiece: wordpiece.build, Unigram: unigram.build}
 

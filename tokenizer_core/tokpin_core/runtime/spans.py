@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from tokpin_core.engine import Engine
 from tokpin_core.errors import InvalidArgumentError
-from tokpin_core.flow import Flow
 from tokpin_core.kernels.memory import I64, U32
 from tokpin_core.kernels.spans import Surfaces, UnitIndex, convert_offsets, index_units, locate_tokens
 from tokpin_core.kernels.text import EDIT_SIZE
 from tokpin_core.models.packing import end_to_end
+from tokpin_core.runtime.engine import Engine
+from tokpin_core.runtime.flow import Flow
 from tokpin_core.spec import Bpe, Spec, WordPiece
 from tokpin_core.utf8 import Text, to_utf8
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpin_core.flow import new_pipeline
 from tokpin_core.kernels import word_table
 from tokpin_core.kernels.jit import Closure
 from tokpin_core.kernels.memory import I32, U8, U32, aligned
@@ -18,6 +17,7 @@ from tokpin_core.kernels.text import MARKER_SIZE, PADDING
 from tokpin_core.kernels.word_table import Lookup, WordTable
 from tokpin_core.kernels.words import Misses
 from tokpin_core.models.compiled import CompiledModel, Factory
+from tokpin_core.runtime.flow import new_pipeline
 from tokpin_core.spec import Spec
 
 _MULTIPLIERS = np.tile(np.frombuffer(hashlib.sha256(b"word table").digest(), np.uint32) | 1, 8)

@@ -1,0 +1,1 @@
+"""Compiles a `Spec`, and drives the pipeline for whole texts, batches, streams and spans."""
