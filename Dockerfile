@@ -1,5 +1,5 @@
 # docker build -t tokpin --build-arg TOKENIZERS="gpt2 o200k_base" .
-ARG BASE=docker.io/library/python:3.11-slim-bookworm
+ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS build
 RUN python3 -m venv --without-pip /opt/tokpin/venv

@@ -18,6 +18,7 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy
+	.venv/bin/mypy deploy/image
 	.venv/bin/lint-imports
 
 format: .venv/.dev

@@ -24,13 +24,13 @@ services:
     restart: unless-stopped
 
   prometheus:
-    image: docker.io/prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "metrics:/prometheus"]
     restart: unless-stopped
 
   grafana:
-    image: docker.io/grafana/grafana:12.1.0
+    image: grafana/grafana:12.1.0
     environment:
       # Anyone on this machine may look, and nobody can log in: there is no default password to forget.
       GF_AUTH_ANONYMOUS_ENABLED: "true"

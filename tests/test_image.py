@@ -35,6 +35,7 @@ while subprocess.run(health_check, stderr=subprocess.DEVNULL).returncode:
 with Client("127.0.0.1:50051", timeout=300) as client:
     for name in ("gpt2", "bert"):
         print(f"{name} counts {client.tokenizer(name).count('Hello, world!')}", flush=True)
+print(open(f"/proc/{server.pid}/environ").read().split("\\0"), flush=True)
 server.terminate()
 sys.exit(server.wait())
 """
@@ -98,7 +99,6 @@ def visit(image, *, volumes=(), **variables):
     [
         pytest.param({}, id="as it is"),
         pytest.param({"volumes": ["/var/lib/tokpin"]}, id="with an empty volume"),
-        pytest.param({"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2"}, id="on an older CPU"),
         pytest.param({"TOKPIN_HTTP": "off"}, id="with no HTTP port"),
     ],
 )
@@ -107,3 +107,12 @@ def test_the_image_counts_with_no_network_and_compiles_nothing(image, options):
     assert "gpt2 counts 4" in output
     assert "bert counts 6" in output
     assert "Compiling" not in output
+
+
+def test_the_image_takes_the_best_kernels_that_the_cpu_can_run(image):
+    best = "x86-64-v3" if " avx2 " in Path("/proc/cpuinfo").read_text() else "generic"
+    assert f"NUMBA_CPU_NAME={best}" in visit(image)
+    older = visit(image, GLIBC_TUNABLES="glibc.cpu.hwcaps=-AVX2")
+    assert "NUMBA_CPU_NAME=generic" in older
+    assert "gpt2 counts 4" in older
+    assert "Compiling" not in older

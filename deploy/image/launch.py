@@ -44,5 +44,5 @@ if __name__ == "__main__":
             share_baked_tokenizers()
         except EngineError as error:
             sys.exit(f"Error: {error}")
-    command = Path(sys.executable).with_name("tokpin")
+    command = str(Path(sys.executable).with_name("tokpin"))
     os.execv(command, [command, *sys.argv[1:]])
