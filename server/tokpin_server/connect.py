@@ -4,7 +4,6 @@ import asyncio
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import msgspec
 from aiohttp import web
@@ -16,13 +15,11 @@ from tokpin.v1 import wire
 from tokpin_core.errors import InvalidArgumentError, LimitExceededError
 from tokpin_server import json_mapping
 from tokpin_server.admission import Ticket
-from tokpin_server.errors import CallError, Status, StreamIdleError, status_of
+from tokpin_server.errors import CallError, Status, StreamIdleError
 from tokpin_server.limits import INLINE_BYTES
 from tokpin_server.origins import Origins
 from tokpin_server.service import Service
 from tokpin_server.settings import Settings
-
-T = TypeVar("T")
 
 JSON = "application/json"
 METHODS = tuple(
@@ -101,42 +98,45 @@ def routes(service: Service, gate: Gate) -> list[web.RouteDef]:
 
 
 def _handler(service: Service, gate: Gate, method: str) -> Handler:
-    async def answer(request: web.Request) -> web.Response:
-        with Ticket(service.admission) as ticket:
-            try:
-                payload = await _convert(json_mapping.read_request, method, await gate.read(request, ticket), ticket)
-            except Exception as error:
-                return failure(service.refused(method, error), error)
-            ticket.release()  # the service admits the call itself
-            try:
-                response = await service.unary(method, payload, request.headers.get("Authorization", ""))
-                body = await _convert(json_mapping.write_response, method, response, ticket)
-            except CallError as error:
-                return error_response(error.status)
-            except Exception as error:
-                return error_response(status_of(error))
-        return web.Response(body=body, content_type=JSON)
+    read = functools.partial(json_mapping.read_request, method)
+    write = functools.partial(json_mapping.write_response, method)
 
     async def handle(request: web.Request) -> web.Response:
-        milliseconds = request.headers.get("Connect-Timeout-Ms")
-        if milliseconds is None:
-            return await answer(request)
+        ticket = Ticket(service.admission)
+        try:
+            body = await gate.read(request, ticket)
+            payload = read(body) if len(body) <= INLINE_BYTES else await _on_a_thread(read, body, ticket)
+            del body
+            ticket.release()  # the service admits the call itself
+            answer = await service.unary(method, payload, request.headers.get("Authorization", ""))
+            body = write(answer) if len(answer) <= INLINE_BYTES else await _on_a_thread(write, answer, ticket)
+        except CallError as error:
+            return error_response(error.status)
+        except Exception as error:
+            return failure(service.refused(method, error), error)
+        finally:
+            ticket.release()
+        return web.Response(body=body, content_type=JSON)
+
+    async def in_time(request: web.Request, milliseconds: str) -> web.StreamResponse:
         if not (milliseconds.isascii() and milliseconds.isdigit() and len(milliseconds) <= 10):
             error = InvalidArgumentError("Connect-Timeout-Ms must be a whole number of up to ten digits.")
             return error_response(service.refused(method, error))
         try:
-            return await asyncio.wait_for(answer(request), int(milliseconds) / 1000)
+            return await asyncio.wait_for(handle(request), int(milliseconds) / 1000)
         except TimeoutError:
             return error_response(_TOO_LATE)
 
-    return handle
+    async def route(request: web.Request) -> web.StreamResponse:
+        milliseconds = request.headers.get("Connect-Timeout-Ms")
+        return await (handle(request) if milliseconds is None else in_time(request, milliseconds))
+
+    return route
 
 
-async def _convert(convert: Callable[[str, bytes], T], method: str, data: bytes, ticket: Ticket) -> T:
-    if len(data) <= INLINE_BYTES:
-        return convert(method, data)
+async def _on_a_thread(convert: Callable[[bytes], bytes], data: bytes, ticket: Ticket) -> bytes:
     ticket.hold(len(data))
-    return await ticket.run(functools.partial(convert, method, data))
+    return await ticket.run(functools.partial(convert, data))
 
 
 def failure(status: Status, error: Exception) -> web.Response:

@@ -4,8 +4,9 @@ Texts and IDs are nearly all of any body, and `json_format` takes about a micros
 bulk, and it is left the rest.
 """
 
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -21,29 +22,37 @@ MAX_VALUES = 1 << 21
 """In one body. Once parsed, a number or a list takes ten times the room of its text, or more."""
 
 _LIST_SLICE = 1 << 16
-_encode = msgspec.json.Encoder().encode
+_decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 
 
 def read_object(body: bytes) -> dict[str, Any]:
-    text = to_str(body).removeprefix("\ufeff")
-    if len(text) > MAX_VALUES and _count_values(text) > MAX_VALUES:
+    if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
         raise LimitExceededError(f"A JSON body may hold up to {MAX_VALUES:,} values. Send fewer, or use gRPC.")
     try:
-        value = json.loads(text)  # it takes the escape of a lone surrogate, which faster parsers refuse
-    except ValueError as error:
-        raise InvalidArgumentError(f"The body is not JSON: {error}.") from None
-    except RecursionError:
-        raise LimitExceededError("The body is nested too deeply.") from None
+        value = _decode(body)
+    except (ValueError, RecursionError):
+        value = _read_slowly(body)
     if not isinstance(value, dict):
         raise InvalidArgumentError('The body must be a JSON object, such as {"tokenizer": "gpt2", "texts": ["Hi"]}.')
     return value
 
 
-def _count_values(text: str) -> int:
+def _read_slowly(body: bytes) -> Any:
+    """Takes a byte-order mark and the escape of a lone surrogate, which msgspec refuses, and places any fault."""
+    text = to_str(body).removeprefix("\ufeff")
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InvalidArgumentError(f"The body is not JSON: {error}.") from None
+    except RecursionError:
+        raise LimitExceededError("The body is nested too deeply.") from None
+
+
+def _count_values(body: bytes) -> int:
     """An upper bound, without parsing: the commas and opening brackets outside strings."""
-    parts = text.replace("\\\\", "").replace('\\"', "").split('"', 2 * MAX_VALUES)
-    outside = "".join(parts[::2])
-    return max(len(parts) // 2 + 1, sum(map(outside.count, ",[{")))
+    parts = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 2 * MAX_VALUES)
+    outside = b"".join(parts[::2])
+    return max(len(parts) // 2 + 1, sum(map(outside.count, b",[{")))
 
 
 def read_request(method: str, body: bytes) -> bytes:
@@ -59,7 +68,7 @@ def read_request(method: str, body: bytes) -> bytes:
 
 
 def _fill(request: Any, fields: dict[str, Any]) -> None:
-    known = request.DESCRIPTOR.fields_by_name
+    known = _field_names(request.DESCRIPTOR)
     if "tokenizer" in known and isinstance(fields.get("tokenizer"), str):
         request.tokenizer = fields.pop("tokenizer")
     if "texts" in known:
@@ -75,6 +84,11 @@ def _fill(request: Any, fields: dict[str, Any]) -> None:
         fields["chat"] = {key: _well_formed(value) for key, value in chat.items()}
     if fields:
         json_format.ParseDict(fields, request)
+
+
+@functools.cache
+def _field_names(descriptor: Any) -> frozenset[str]:
+    return frozenset(descriptor.fields_by_name)
 
 
 def _take_list(fields: dict[str, Any], name: str, kind: type, described: str) -> list[Any]:
@@ -101,20 +115,29 @@ def write_response(method: str, payload: bytes) -> bytes:
 
 
 def _write(message: Message) -> bytes:
-    return _encode({field.json_name: _value(getattr(message, field.name)) for field in message.DESCRIPTOR.fields})
+    return _encode({key: plain(getattr(message, name)) for key, name, plain in _writers(message.DESCRIPTOR)})
 
 
-def _value(value: Any) -> Any:
+@functools.cache
+def _writers(descriptor: Any) -> list[tuple[str, str, Callable[[Any], Any]]]:
     """Answers hold no enum, float or 64-bit number, which the mapping writes in ways of their own."""
-    if isinstance(value, str | int | bytes):
-        return value
-    if isinstance(value, Message):
-        return msgspec.Raw(_write(value))
-    if isinstance(value, Mapping):
-        return dict(sorted(value.items()))
-    if value and isinstance(value[0], Message):
-        return [msgspec.Raw(_write(item)) for item in value]
-    if len(value) <= _LIST_SLICE:
-        return value[:]
-    slices = (_encode(value[start : start + _LIST_SLICE])[1:-1] for start in range(0, len(value), _LIST_SLICE))
+
+    def writer(field: Any) -> Callable[[Any], Any]:
+        empty = getattr(RAW[descriptor.name](), field.name)
+        if isinstance(empty, str | int | bytes):
+            return type(empty)
+        if isinstance(empty, Mapping):
+            return lambda pairs: dict(sorted(pairs.items()))
+        if isinstance(empty, Message):
+            return lambda message: msgspec.Raw(_write(message))
+        return (lambda messages: [msgspec.Raw(_write(each)) for each in messages]) if field.message_type else _scalars
+
+    return [(field.json_name, field.name, writer(field)) for field in descriptor.fields]
+
+
+def _scalars(values: Any) -> Any:
+    """A long list is written in slices, so that it never exists as Python numbers all at once."""
+    if len(values) <= _LIST_SLICE:
+        return values[:]
+    slices = (_encode(values[start : start + _LIST_SLICE])[1:-1] for start in range(0, len(values), _LIST_SLICE))
     return msgspec.Raw(b"[%b]" % b",".join(slices))

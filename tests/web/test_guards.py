@@ -124,3 +124,19 @@ def test_the_token_and_the_certificates_are_grpcs(server, tmp_path):
 )
 def test_the_playgrounds_work_is_bounded(server, view, body, reason):
     assert post(server, f"/playground/{view}", body).json["reason"] == reason
+
+
+def test_a_malformed_request_leaves_none_of_its_text_in_the_log(strict):
+    start = f"POST /{wire.SERVICE}/Count HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    for rest in (
+        "Authorization : Bearer PRIVATE\r\n\r\n",
+        "Transfer-Encoding: chunked\r\n\r\nPRIVATE words\r\n",
+        "Content-Encoding: gzip\r\nContent-Length: 7\r\n\r\nPRIVATE",
+        'Content-Length: 2\r\n\r\n{"texts": ["PRIVATE"]}',
+    ):
+        connection = connection_to(strict)
+        connection.send((start + rest).encode())
+        assert connection.sock.recv(12).endswith(b" 400")
+        connection.close()
+    assert post(strict, "Count", COUNT).status == 200
+    assert "PRIVATE" not in strict.logs()

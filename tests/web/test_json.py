@@ -161,7 +161,7 @@ def test_a_body_past_a_limit_is_refused(server):
     connection.request("POST", f"/{wire.SERVICE}/Count", headers=headers)  # and none of it is sent
     assert json.load(connection.getresponse())["reason"] == "LIMIT_EXCEEDED"
     connection.close()
-    inflating = gzip.compress(b" " * (wire.MAX_MESSAGE_BYTES + 1), 1)
+    inflating = gzip.compress(b" " * (wire.MAX_MESSAGE_BYTES + 1))  # so small that it arrives at once
     assert post(server, "Count", inflating, {"Content-Encoding": "gzip"}).json["reason"] == "LIMIT_EXCEEDED"
     many = b'{"texts": [' + b"[]," * json_mapping.MAX_VALUES + b"[]]}"
     assert "2,097,152 values" in post(server, "Count", many).json["message"]

@@ -61,7 +61,7 @@ def _view_handler(service: Service, gate: connect.Gate, turn: asyncio.Lock, view
                 question = await ticket.run(lambda: _parse(body))
                 tokenizers = [await service.registry.get(reference) for reference in question.tokenizers]
                 await turn.acquire()
-                # The page drops a request at each keystroke, but its thread runs on: the turn ends with the thread.
+                # If the visitor leaves, the thread runs on, so the turn must end with the thread.
                 work = asyncio.create_task(ticket.run(lambda: msgspec.json.encode(view(question, tokenizers))))
                 work.add_done_callback(lambda _: turn.release())
                 answer = await asyncio.shield(work)

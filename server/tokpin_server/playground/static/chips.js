@@ -4,7 +4,7 @@ import { button, el, number } from "./dom.js";
 
 const COLOURS = 6;
 // How much is drawn at a time. Laying out tens of thousands of chips would freeze the page.
-const PAGE_CHIPS = 500;
+const PAGE_CHIPS = 300;
 const PAGE_CHARACTERS = 4000;
 const LONGEST_TEXT = 2000;
 const MARKS = { " ": "·", "\n": "↵", "\t": "→", "\r": "␍" };

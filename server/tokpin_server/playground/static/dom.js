@@ -1,5 +1,8 @@
 // Builds the page from nodes. A string is always a text node, so nobody's text is ever read as markup.
 
+const LONG_TEXT = 10_000;
+const PAUSE_MS = 200;
+
 export const byId = (id) => document.getElementById(id);
 export const number = (value) => value.toLocaleString("en");
 export const decimal = (value) => (value === null ? "–" : value.toFixed(2));
@@ -36,9 +39,10 @@ export function table(headings, rows) {
 
 /**
  * Gives a function that fills `target` with the nodes that `build()` resolves to, or with its error.
- * One build runs at a time, and calls that come meanwhile share the next, so a burst of typing costs two requests.
+ * One build runs at a time, and calls that come meanwhile share the next. While the text box `source` holds a long
+ * text, a build also waits for a pause in the typing.
  */
-export function live(target, build) {
+export function live(target, build, source) {
   let running = false;
   let stale = false;
   return async function refresh() {
@@ -48,6 +52,8 @@ export function live(target, build) {
     target.ariaBusy = "true";
     while (stale) {
       stale = false;
+      if (source?.textLength > LONG_TEXT) await new Promise((resume) => setTimeout(resume, PAUSE_MS));
+      if (stale) continue;
       const nodes = await build().catch((error) => [errorNote(error)]);
       target.replaceChildren(...nodes);
     }

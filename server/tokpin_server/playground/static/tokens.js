@@ -41,11 +41,12 @@ function column(version, result, index) {
 }
 
 export default function start(chosen) {
-  const refresh = live(byId("tokens-result"), async () => {
+  async function build() {
     const versions = chosen();
     const body = { texts: [byId("text").value], parseSpecial: byId("parse-special").checked };
     return (await ask("tokens", versions, body)).map((result, index) => column(versions[index], result, index));
-  });
+  }
+  const refresh = live(byId("tokens-result"), build, byId("text"));
   for (const id of ["text", "show-ids", "parse-special"]) byId(id).oninput = refresh;
   return refresh;
 }
