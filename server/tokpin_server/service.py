@@ -30,6 +30,7 @@ from tokpin_server.handlers.common import Answer
 from tokpin_server.handlers.streams import Stream
 from tokpin_server.limits import INLINE_BYTES, MAX_OPEN_STREAMS
 from tokpin_server.messages import RAW, parse, too_many_items
+from tokpin_server.overlap import Overlap
 from tokpin_server.registry import Preloaded, Registry
 from tokpin_server.settings import Settings
 
@@ -112,12 +113,12 @@ class Service:
             (self.access.check_admin if method in WRITING else self.access.check_reader)(authorization)
             if self._open_streams > MAX_OPEN_STREAMS:
                 raise OverloadedError(f"A worker keeps up to {MAX_OPEN_STREAMS:,} streams open. Try again shortly.")
-            requests = (parse(_REQUESTS[method], payload) async for payload in payloads)
             if method in BATCHES:
-                async for request in requests:
-                    await send(await self._batch(method, request.request))
+                async for payload in payloads:
+                    await send(await self._batch(method, parse(_REQUESTS[method], payload).request))
                 return
-            await self._converse(method, requests, send)
+            async with Overlap(payloads, send) as overlap:
+                await self._converse(method, overlap)
         except BaseException as error:
             raise self._failed(method, error, started) from None
         finally:
@@ -165,14 +166,13 @@ class Service:
         self._meters[method].finished(_OK, perf_counter() - started)
         return RAW[f"{method}Response"](response=response).SerializeToString()  # type: ignore[no-any-return]
 
-    async def _converse(
-        self, method: str, requests: AsyncIterator[Any], send: Callable[[bytes], Awaitable[None]]
-    ) -> None:
+    async def _converse(self, method: str, overlap: Overlap) -> None:
+        requests = (parse(_REQUESTS[method], payload) async for payload in overlap.payloads())
         with Ticket(self.admission) as ticket:
             stream = Stream(requests, self.registry, ticket, self._meters[method])
             async with contextlib.aclosing(self._streams[method](stream)) as responses:
                 async for response in responses:
-                    await send(response.SerializeToString())
+                    await overlap.send(response.SerializeToString())
 
     async def _train(self, stream: Stream) -> AsyncGenerator[Message, None]:
         from tokpin_server.training import Trainer  # most servers never train

@@ -51,8 +51,8 @@ def text_slices(text: bytes, limit: int | None = None) -> Iterator[bytes]:
     return (text[start : start + size] for start in range(0, len(text), size))
 
 
-def id_slices(ids: U32) -> Iterator[U32]:
-    size = SLICE_BYTES // 8
+def id_slices(ids: U32, size: int = SLICE_BYTES // 8) -> Iterator[U32]:
+    """By default, about as many as decode to a slice of text."""
     return (ids[start : start + size] for start in range(0, len(ids), size))
 
 

@@ -1,6 +1,6 @@
 """EncodeStream, CountStream and DecodeStream: one document, in parts.
 
-A message is read only when the answers to the one before it are written, so a slow reader holds back the writer.
+A handler goes on only as its answers are taken, so a slow reader holds back the writer.
 """
 
 import functools
@@ -20,6 +20,9 @@ from tokpin_server.metrics import Meter
 from tokpin_server.registry import Registry
 
 T = TypeVar("T")
+
+_IDS_A_MESSAGE = 1 << 19
+"""Half of the 4 MiB that clients take by default."""
 
 
 @dataclass(frozen=True)
@@ -89,9 +92,9 @@ async def encode_stream(stream: Stream) -> AsyncGenerator[pb.EncodeStreamRespons
     tokenizer = await stream.registry.get(first.tokenizer)
     document = _Document(stream, tokenizer.encoder(**specials(first)))
     async for ids in document.blocks(first):
-        for block in id_slices(ids):
+        for block in id_slices(ids, _IDS_A_MESSAGE):
             yield response(block)
-    *blocks, final = [*id_slices(ids := await document.finish())] or [ids]
+    *blocks, final = [*id_slices(ids := await document.finish(), _IDS_A_MESSAGE)] or [ids]
     for block in blocks:
         yield response(block)
     yield response(final, last=True)
