@@ -18,7 +18,8 @@ def server(tmp_path_factory):
     store = tmp_path_factory.mktemp("store")
     Store(store).add(tiny("ab"), "tiny")
     artifact_path(store, Store(store).add(tiny("zz"), "damaged-at-start")).write_bytes(b"")
-    with serve(store=store, max_loaded_mb=110) as running:
+    room_for_three = 7 * Store(store).open("tiny").nbytes // 2
+    with serve(store=store, max_loaded_mb=room_for_three >> 20) as running:
         yield running
 
 
