@@ -11,7 +11,7 @@ function costs(versions, texts, answer) {
   const most = Math.max(1, ...answer.costs.map((cost) => cost.tokens));
   const rows = answer.costs.flatMap((cost, index) => {
     const which = index % versions.length;
-    const bar = el(`span.bar.c${which}`);
+    const bar = el(which ? "span.bar.second" : "span.bar");
     bar.style.width = `${(100 * cost.tokens) / most}%`;
     const ratios = [cost.bytes_per_token, cost.ratio, cost.attention].map(decimal);
     const row = [nameOf(versions[which]), number(cost.tokens), ...ratios, bar];
@@ -20,7 +20,7 @@ function costs(versions, texts, answer) {
   const { share, tokens, cut_differently: cut, renumbered } = answer.drift;
   return card(
     "Cost",
-    table(["Tokenizer", ">Tokens", ">Bytes a token", ">Ratio", ">Attention", ""], rows),
+    table(["Tokenizer", ">Tokens", ">Bytes\u00a0a token", ">Ratio", ">Attention", ""], rows),
     el("p.hint", "Ratios are to the first row. The cost of attention grows with the square of the tokens."),
     versions.length === 2 &&
       el(
