@@ -32,7 +32,11 @@ export function chip(label, { colour, id, showId } = {}) {
 }
 
 export const token = (labels, id, colour, showId) => chip(labels[id], { colour, id, showId });
-export const tokens = (labels, ids) => el("span.chips", ids.map((id, index) => token(labels, id, index)));
+export const tokens = (labels, ids) =>
+  el(
+    "span.chips",
+    ids.map((id, index) => token(labels, id, index)),
+  );
 
 /** A text as chips, a page at a time. `draw(index)` gives one chip, and `labelOf(index)` its label. */
 export function flow(name, count, labelOf, draw) {

@@ -12,7 +12,10 @@ async function copy(text) {
 
 export function copyButton(label, text) {
   const node = button(label, async () => {
-    node.textContent = await copy(text()).then(() => "Copied", () => "The browser refused");
+    node.textContent = await copy(text()).then(
+      () => "Copied",
+      () => "The browser refused",
+    );
     node.focus();
     setTimeout(() => (node.textContent = label), 1500);
   });

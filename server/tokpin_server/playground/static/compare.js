@@ -33,7 +33,12 @@ function costs(versions, texts, answer) {
 
 function changeList(kind, { total, rows }) {
   const entry = (label) => (label.length ? chip(label) : "");
-  const cells = rows.map(([id, before, after, movedTo]) => [String(id), entry(before), entry(after), `${movedTo ?? ""}`]);
+  const cells = rows.map(([id, before, after, movedTo]) => [
+    String(id),
+    entry(before),
+    entry(after),
+    `${movedTo ?? ""}`,
+  ]);
   const title = total > rows.length ? `The first ${rows.length} ${kind}` : `Those ${kind}`;
   return total > 0 && el("details", el("summary", title), table([">ID", "Was", "Is", ">The old one is now"], cells));
 }

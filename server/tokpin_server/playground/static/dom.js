@@ -24,15 +24,23 @@ export const button = (label, onclick) => el("button", { type: "button", onclick
 export const errorNote = (error) => el("p.error", { role: "alert" }, error.message);
 
 export function figures(pairs) {
-  return el("dl.figures", pairs.map(([value, label]) => el("div", el("dt", label), el("dd", value))));
+  return el(
+    "dl.figures",
+    pairs.map(([value, label]) => el("div", el("dt", label), el("dd", value))),
+  );
 }
 
 /** A heading that starts with ">" is for a column of numbers. A row of one cell is a subheading. */
 export function table(headings, rows) {
   const cell = (tag, content, column) => el(headings[column].startsWith(">") ? `${tag}.number` : tag, content);
-  const head = el("tr", headings.map((heading, column) => cell("th", heading.replace(/^>/, ""), column)));
+  const head = el(
+    "tr",
+    headings.map((heading, column) => cell("th", heading.replace(/^>/, ""), column)),
+  );
   const cells = (row) =>
-    row.length === 1 ? el("td.subheading", { colSpan: headings.length }, row) : row.map((each, at) => cell("td", each, at));
+    row.length === 1
+      ? el("td.subheading", { colSpan: headings.length }, row)
+      : row.map((each, at) => cell("td", each, at));
   const body = rows.map((row) => el("tr", cells(row)));
   return el("div.scroll", { tabIndex: 0 }, el("table", el("thead", head), el("tbody", body)));
 }

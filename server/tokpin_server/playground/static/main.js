@@ -39,7 +39,12 @@ async function connect() {
     stored = versions.sort((a, b) => a.name.localeCompare(b.name, "en") || b.version - a.version);
     fillPickers();
     byId("sign-in").hidden = true;
-    const empty = el("p.card", "The store is empty. Run ", el("code", "tokpin import gpt2"), ", then reload this page.");
+    const empty = el(
+      "p.card",
+      "The store is empty. Run ",
+      el("code", "tokpin import gpt2"),
+      ", then reload this page.",
+    );
     byId("notice").replaceChildren(...(stored.length ? [] : [empty]));
     show();
   } catch (error) {

@@ -20,13 +20,23 @@ function line(labels, { words, word, step }) {
   const draw = (ids, index) =>
     ids.map((id, at) => chip(labels[id], { id, colour: index === word && at === step.at ? 0 : undefined }));
   const note = !step ? "start" : step.rank === null ? "whole word" : `rank ${number(step.rank)}`;
-  return el("li", el("span.chips", words.map((ids, index) => el("span.word", draw(ids, index)))), el("span.hint", note));
+  return el(
+    "li",
+    el(
+      "span.chips",
+      words.map((ids, index) => el("span.word", draw(ids, index))),
+    ),
+    el("span.hint", note),
+  );
 }
 
 function walk({ words, labels }) {
   const all = states(words);
   const last = all.length - 1;
-  const list = el("ol.steps", all.map((state) => line(labels, state)));
+  const list = el(
+    "ol.steps",
+    all.map((state) => line(labels, state)),
+  );
   const result = el("p.hint.result");
   const show = (step) => {
     [...list.children].forEach((item, index) => (item.hidden = index > step));
@@ -42,7 +52,10 @@ export default function start(chosen) {
   // Each is asked apart: one of them may have no merges.
   const column = (version) =>
     ask("merges", [version], { texts: [byId("word").value] })
-      .then(([answer]) => walk(answer), (error) => el("p.hint", error.message))
+      .then(
+        ([answer]) => walk(answer),
+        (error) => el("p.hint", error.message),
+      )
       .then((content) => card(nameOf(version), content));
   return (byId("word").oninput = live(byId("merges-result"), () => Promise.all(chosen().map(column))));
 }

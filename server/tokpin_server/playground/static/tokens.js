@@ -17,7 +17,12 @@ function split({ words, patterns }) {
   return el(
     "div.split",
     el("h3", patterns.length ? "Split by the pattern" : "No pattern splits this text"),
-    flow("Words", words.length, (index) => [words[index]], (index) => chip([words[index]])),
+    flow(
+      "Words",
+      words.length,
+      (index) => [words[index]],
+      (index) => chip([words[index]]),
+    ),
     patterns.length > 0 && el("details", el("summary", "The pattern"), el("pre", patterns.join("\n\n"))),
   );
 }
@@ -25,7 +30,10 @@ function split({ words, patterns }) {
 function column(version, result, index) {
   const { ids, labels, cost, framing, words } = result;
   const showIds = byId("show-ids").checked;
-  const ratios = [[`${decimal(cost.ratio)}×`, "the tokens"], [`${decimal(cost.attention)}×`, "the attention"]];
+  const ratios = [
+    [`${decimal(cost.ratio)}×`, "the tokens"],
+    [`${decimal(cost.attention)}×`, "the attention"],
+  ];
   return card(
     nameOf(version),
     figures([
@@ -34,9 +42,17 @@ function column(version, result, index) {
       [decimal(cost.bytes_per_token), "bytes a token"],
       ...(index && cost.ratio !== null ? ratios : []),
     ]),
-    el("div.encoded", el("h3", "Tokens"), tokenFlow("Tokens", labels, ids, (at) => token(labels, ids[at], at, showIds))),
+    el(
+      "div.encoded",
+      el("h3", "Tokens"),
+      tokenFlow("Tokens", labels, ids, (at) => token(labels, ids[at], at, showIds)),
+    ),
     split(result),
-    el("footer", roundTrip(result.decoded), copyButton("Copy IDs", () => JSON.stringify(ids))),
+    el(
+      "footer",
+      roundTrip(result.decoded),
+      copyButton("Copy IDs", () => JSON.stringify(ids)),
+    ),
   );
 }
 

@@ -18,7 +18,11 @@ function encoded({ ids, labels, merges, size }) {
   };
   return card(
     "The text",
-    figures([[number(ids.length), "tokens"], [number(size), "bytes"], [decimal(size / ids.length), "bytes a token"]]),
+    figures([
+      [number(ids.length), "tokens"],
+      [number(size), "bytes"],
+      [decimal(size / ids.length), "bytes a token"],
+    ]),
     tokenFlow("Tokens", labels, ids, draw),
   );
 }
@@ -26,7 +30,12 @@ function encoded({ ids, labels, merges, size }) {
 function learned({ labels, merges }) {
   const rows = merges.slice(-MERGES_SHOWN).map(({ left, right, times }, index, shown) => {
     const id = BYTES + merges.length - shown.length + index;
-    return [String(id), [chip(labels[left]), " ", chip(labels[right])], chip(labels[id], { colour: id }), number(times)];
+    return [
+      String(id),
+      [chip(labels[left]), " ", chip(labels[right])],
+      chip(labels[id], { colour: id }),
+      number(times),
+    ];
   });
   const none = el("p.hint", "None yet. Every byte is a token of its own.");
   return card("Latest merges", rows.length ? table([">ID", "Pair", "Token", ">Times"], rows.reverse()) : none);
@@ -40,7 +49,8 @@ export default function start() {
     dial.set(answer.mostMerges);
     return [encoded(answer), learned(answer)];
   });
-  const describe = (merges) => `Vocabulary of ${number(BYTES + merges)}: the ${BYTES} bytes and ${plural(merges, "merge")}`;
+  const describe = (merges) =>
+    `Vocabulary of ${number(BYTES + merges)}: the ${BYTES} bytes and ${plural(merges, "merge")}`;
   const dial = stepper("Vocabulary size", describe, refresh);
   dial.set(FIRST_MERGES, FIRST_MERGES);
   byId("dial").append(dial.node);

@@ -23,11 +23,19 @@ async function column(version, stored) {
     .map((each) => [String(each.version), el("code.digest", each.digest), copyButton("Copy pin", () => pin(each))]);
   return card(
     nameOf(version),
-    figures([[number(vocabSize), "IDs"], [number(Object.keys(controlTokens).length), "control tokens"], [model, "model"]]),
+    figures([
+      [number(vocabSize), "IDs"],
+      [number(Object.keys(controlTokens).length), "control tokens"],
+      [model, "model"],
+    ]),
     table([">Version", "Digest", ">"], rows),
     el("h3", "Pinned in Python"),
     el("pre.snippet", { tabIndex: 0 }, snippet(version)),
-    el("footer", el("p.hint", "Change the address if gRPC is on another port."), copyButton("Copy code", () => snippet(version))),
+    el(
+      "footer",
+      el("p.hint", "Change the address if gRPC is on another port."),
+      copyButton("Copy code", () => snippet(version)),
+    ),
   );
 }
 

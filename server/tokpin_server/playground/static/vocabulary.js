@@ -16,7 +16,10 @@ function listing(heading, { total, ids, labels }) {
 }
 
 function singles({ total, trials, labels }) {
-  const outcome = (single, ids) => [el(single ? "span.verdict.good" : "span.verdict", single ? "yes" : "no"), tokens(labels, ids)];
+  const outcome = (single, ids) => [
+    el(single ? "span.verdict.good" : "span.verdict", single ? "yes" : "no"),
+    tokens(labels, ids),
+  ];
   const rows = trials.map((each) => [
     el("code", each.text),
     outcome(each.single, each.ids),
