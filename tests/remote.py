@@ -8,9 +8,8 @@ import inspect
 import tempfile
 import threading
 
-from tests.servers import serve
-
 from tests import real
+from tests.servers import serve
 from tokpin import AsyncTokenizer
 from tokpin_core.store import Store
 

@@ -16,6 +16,8 @@ from tokpin_core.errors import InvalidArgumentError, LimitExceededError, Unknown
 from tokpin_core.spec import AddedToken, Bpe, Spec
 from tokpin_core.tokenizer import Tokenizer
 
+pytestmark = pytest.mark.kernels
+
 TOKENS = [
     *("<unk>", "a", "猫", "▁", "▁▁", "▁a", "a▁b", "▁a▁", " ", "##", "##a", "##▁", "a</w>", "</w>", "a</w>b"),
     *(".", "?", "'", "' ", "n't", "'s", "do not", "a , b", "a token of more than sixteen bytes"),

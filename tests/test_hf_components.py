@@ -13,6 +13,8 @@ from tokpin_core.errors import LimitExceededError, UnsupportedError
 from tokpin_core.formats.hf_numbers import parse_float, spell_float
 from tokpin_core.tokenizer import Tokenizer
 
+pytestmark = pytest.mark.kernels
+
 BEHAVIORS = ("Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous")
 TEXTS = [*texts.SAMPLES.values(), *texts.HARD.values(), "..a.. .b 12 ▁x▁▁ y-", " ▁ ", "▁1 ,▁"]
 

@@ -15,6 +15,8 @@ from tokpin_core import artifact, formats
 from tokpin_core.errors import InvalidSourceError, UnsupportedError
 from tokpin_core.tokenizer import Tokenizer
 
+pytestmark = pytest.mark.kernels
+
 Piece = ModelProto.SentencePiece
 USER_DEFINED = ["<sep>", "ing", "\n", "\n\n", "▁▁", "ｶﾞ"]
 OPTIONS = {

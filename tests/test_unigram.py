@@ -15,6 +15,8 @@ from tokpin_core.errors import InvalidArgumentError, InvalidTextError, Unsupport
 from tokpin_core.spec import AddedToken, Spec, Split, Unigram
 from tokpin_core.tokenizer import Tokenizer
 
+pytestmark = pytest.mark.kernels
+
 LETTERS = "aab▁é猫"
 # Few values, none a power of two: many splits tie, and rounding decides. The large ones reach the reset.
 SCORES = st.sampled_from([-1.1, -2.2, -3.3, -3.3001, -4.4, -0.7, -9_000.1, -31_000.3])

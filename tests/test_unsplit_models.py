@@ -12,6 +12,8 @@ from tokpin_core.models.scripts import cuts_between_scripts
 from tokpin_core.runtime.plain_spaces import with_plain_spaces
 from tokpin_core.tokenizer import Tokenizer
 
+pytestmark = pytest.mark.kernels
+
 ALPHABET = "▁▁abé.-1я "
 LLAMA = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
 MARKING = {

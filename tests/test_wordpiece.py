@@ -7,6 +7,8 @@ from tokpin_core.errors import LimitExceededError, UnsupportedError
 from tokpin_core.spec import Spec, Split, WordPiece
 from tokpin_core.tokenizer import Tokenizer
 
+pytestmark = pytest.mark.kernels
+
 LETTERS = "ab#\0é猫🦦"
 
 

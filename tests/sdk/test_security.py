@@ -1,10 +1,10 @@
 """TLS, mutual TLS and tokens, against a real server."""
 
 import pytest
-from tests.servers import serve
 
 import tokpin
 from tests import programs
+from tests.servers import serve
 from tokpin import Tls
 
 
