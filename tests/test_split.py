@@ -117,6 +117,8 @@ def test_a_pattern_that_makes_backtracking_explode_takes_linear_time():
         ("a" * 30_000, LimitExceededError, "characters"),
         ("(?:(?:){99999}){99999}", LimitExceededError, "parts"),
         ("[ab]{20}a", LimitExceededError, "states"),
+        (r"\U{10FFF0}" * 1900, LimitExceededError, "steps"),
+        ("(?:" + "|".join(map(chr, range(0x100, 0x170))) + ").{0,800}x", LimitExceededError, "steps"),
     ],
     ids=lambda value: value[:12] if isinstance(value, str) else "",
 )

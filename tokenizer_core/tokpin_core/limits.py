@@ -13,6 +13,8 @@ MAX_PATTERN_CLASSES = 120
 MAX_PATTERN_DRAFT_STATES = 600
 MAX_PATTERN_STATES = 127
 """In either direction, so that the splitter's tables fit 16-bit offsets. o200k has 65."""
+MAX_PATTERN_WORK = 8_000_000
+"""For a whole chain of splits, in the steps of `pattern.work`."""
 MAX_SPLITS = 16
 
 MAX_OVERLAP_SHARE = 0.9

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tokpin_core.errors import UnsupportedError
 from tokpin_core.pattern.nfa import ACCEPT, FAIL, Nfa
+from tokpin_core.pattern.work import Work
 from tokpin_core.spec import Split
 
 
@@ -40,8 +41,9 @@ class Place(NamedTuple):
 
 
 class Cutter:
-    def __init__(self, split: Split, nfa: Nfa, classes: list[int]) -> None:
-        self._split, self._nfa = split, nfa
+    def __init__(self, split: Split, nfa: Nfa, classes: list[int], work: Work) -> None:
+        work.spend(100 * len(classes) * (len(nfa.steps) + len(nfa.lookbehinds)))
+        self._split, self._nfa, self._work = split, nfa, work
         self._resolve = functools.cache(nfa.resolve)
         self.backward = functools.cache(self._backward)
         self.forward = functools.cache(self._forward)
@@ -54,12 +56,14 @@ class Cutter:
         if given >= Mark.ATOM:
             return Outlook(given)
         ends = self._resolve(self._satisfies[kind], following.live if following.given == Mark.JOIN else _NONE)
+        self._work.spend(30 + 4 * len(self._takes[kind]))
         live = frozenset(step for step in self._takes[kind] if ends[self._nfa.steps[step].then] != FAIL)
         return Outlook(given, live, self._satisfies[kind])
 
     def _forward(self, place: Place, outlook: Outlook) -> Place:
         if outlook.given >= Mark.ATOM:
             return Place(outlook.given)
+        self._work.spend(30)
         first = outlook.given == Mark.CUT
         ends = self._resolve(_NONE if first else place.behind, outlook.live)
         step = FAIL if first else ends[place.node]

@@ -3,6 +3,7 @@
 import re
 
 from tokpin_core.pattern.parser import Parser
+from tokpin_core.pattern.work import Work
 
 _NO_JOINERS = r"\w&&[^\x{200C}\x{200D}]"
 _ONIGURUMA_WORD = (
@@ -42,7 +43,7 @@ def to_oniguruma(pattern: str) -> str:
 
 def _translate(pattern: str, replacements: dict[str, str], wrappers: dict[str, tuple[str, str]]) -> str:
     parts = list(pattern)
-    for quirk in Parser(pattern).quirks:  # inner ones come first
+    for quirk in Parser(pattern, Work()).quirks:  # inner ones come first
         if quirk.kind in replacements:
             parts[quirk.start : quirk.end] = [replacements[quirk.kind]] + [""] * (quirk.end - quirk.start - 1)
         elif quirk.kind in wrappers:

@@ -17,6 +17,7 @@ from tokpin_core import limits
 from tokpin_core.errors import LimitExceededError
 from tokpin_core.pattern.cutter import Cutter, Mark, Outlook, Place
 from tokpin_core.pattern.nfa import After, Nfa, Step
+from tokpin_core.pattern.work import Work
 from tokpin_core.spec import Split
 from tokpin_core.unicode.classes import ANY
 
@@ -52,11 +53,12 @@ def check_splits(splits: tuple[Split, ...]) -> None:
 @functools.lru_cache(maxsize=16)
 def compile_splits(splits: tuple[Split, ...]) -> Machine:
     _check_size("splits in a chain", len(splits), limits.MAX_SPLITS)
-    automata = [Nfa(split.pattern) for split in splits]
+    work = Work()
+    automata = [Nfa(split.pattern, work) for split in splits]
     sets = {node.among for nfa in automata for node in nfa.nodes if isinstance(node, Step | After)}
     machine = _markers_only(_partition(sorted(sets)))
     for split, nfa in zip(splits, automata, strict=True):
-        machine = _minimize(_compose(machine, Cutter(split, nfa, machine.classes)))
+        machine = _minimize(_compose(machine, Cutter(split, nfa, machine.classes, work), work))
         _check_size("states", max(machine.forward.shape), limits.MAX_PATTERN_STATES)
     return machine
 
@@ -100,7 +102,7 @@ def _explore(start: State, successors: Callable[[State], Iterable[State]]) -> tu
     return states, np.array(rows)
 
 
-def _compose(first: Machine, cutter: Cutter) -> Machine:
+def _compose(first: Machine, cutter: Cutter, work: Work) -> Machine:
     """The machine that makes the cuts of `first`, then those of `cutter` inside each piece.
 
     The cutter's outlook depends on marks that `first` only decides going forward. So a backward state holds one
@@ -112,12 +114,14 @@ def _compose(first: Machine, cutter: Cutter) -> Machine:
     kinds = range(len(first.classes))
 
     def backward(state: tuple[int, tuple[Outlook, ...]]) -> Iterable[tuple[int, tuple[Outlook, ...]]]:
+        work.spend(len(kinds) * (30 + 4 * len(marks)))
         for kind in kinds:
             here = first_back[state[0]][kind]
             outlooks = {after: cutter.backward(state[1][after], kind, marks[after]) for after in set(arrivals[here])}
             yield here, tuple(map(outlooks.__getitem__, arrivals[here]))
 
     def forward(state: tuple[int, Place]) -> Iterable[tuple[int, Place]]:
+        work.spend(8 * len(behind))
         before, place = state
         return ((first_forward[before][here], cutter.forward(place, outlooks[before])) for here, outlooks in behind)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tokpin_core import limits
 from tokpin_core.errors import LimitExceededError, UnsupportedError
 from tokpin_core.pattern import parser
+from tokpin_core.pattern.work import Work
 
 FAIL, ACCEPT = 0, 1
 
@@ -33,10 +34,11 @@ class After(NamedTuple):
 
 
 class Nfa:
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, work: Work) -> None:
+        self._work = work
         self.nodes: list[Step | Branch | After | None] = [None, None]
         self._visits = 0
-        self.start = self._build(parser.Parser(pattern).tree, ACCEPT)
+        self.start = self._build(parser.Parser(pattern, work).tree, ACCEPT)
         self.steps = {index: node for index, node in enumerate(self.nodes) if isinstance(node, Step)}
         self.lookbehinds = {index: node for index, node in enumerate(self.nodes) if isinstance(node, After)}
         needs: dict[int, tuple[int, ...]] = {index: node[1:] for index, node in self.lookbehinds.items()}
@@ -53,6 +55,7 @@ class Nfa:
 
         `behind` holds the lookbehinds that the previous character satisfies.
         """
+        self._work.spend(len(self.nodes) + 8 * len(self._order))
         ends = [index if index in live or index == ACCEPT else FAIL for index in range(len(self.nodes))]
         for index in self._order:
             match self.nodes[index]:
@@ -78,6 +81,7 @@ class Nfa:
         self._check_size(self._visits)
         match tree:
             case parser.Character(among):
+                self._work.spend_on_set(among, kept=False)
                 return self._add(Step(among, then))
             case parser.Sequence(items):
                 for item in reversed(items):

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from tokpin_core import limits
 from tokpin_core.errors import InvalidArgumentError, LimitExceededError, UnsupportedError
+from tokpin_core.pattern.work import Work
 from tokpin_core.unicode.classes import ANY, CODE_POINTS, between, has_property, with_property, word_characters
 
 
@@ -67,16 +68,18 @@ _HEX = re.compile(r"[xuU]\{([0-9a-fA-F]{1,6})\}|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{
 _PROPERTY = re.compile(r"([pP])(?:\{(\w+)\}|([A-Z]))")
 _GROUP = re.compile(r"\?(:|i:|-i:|>|=|!|<=|<!|P?<[A-Za-z_]\w*>)")
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "a": 7}
+_NOT_LINE_FEED = ANY ^ between(10, 10)
 _FOLDS = [
     {letter, letter.upper()} | set({"s": "\u017f", "k": "\u212a"}.get(letter, "")) for letter in string.ascii_lowercase
 ]
 
 
 class Parser:
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, work: Work) -> None:
         if len(pattern) > limits.MAX_PATTERN_CHARACTERS:
             raise LimitExceededError(f"a pattern may have at most {limits.MAX_PATTERN_CHARACTERS:,} characters")
         self._pattern, self._at, self._depth = pattern, 0, 0
+        self._work = work
         self._ignore_case = self._take("(?i)")
         self.quirks: list[Quirk] = []
         self.tree = self._choice()
@@ -118,12 +121,14 @@ class Parser:
         if self._take("("):
             return self._group()
         if self._take("."):
-            return Character(ANY ^ between(10, 10))
+            return Character(_NOT_LINE_FEED)
         for anchor in ("^", "$", r"\A", r"\z", r"\b", r"\B"):
             if self._take(anchor):
                 self.quirks.append(Quirk(anchor, self._at - len(anchor), self._at))
                 return _anchor(anchor)
-        return Character(self._set(in_brackets=False))
+        among = self._set(in_brackets=False)
+        self._work.spend_on_set(among, kept=True)
+        return Character(among)
 
     def _group(self) -> Node:
         kind = found[1] if (found := self._match(_GROUP)) else ":"
@@ -168,6 +173,7 @@ class Parser:
             if self._take("&&"):
                 common, union = common & union, 0
             union |= self._set(in_brackets=True)
+            self._work.spend_on_set(union, kept=False)
         self._leave("]")
         return (common & union) ^ (ANY if negated else 0)
 
