@@ -66,3 +66,17 @@ def test_a_large_class_is_cut_or_left_whole(size):
     library = Library(models.BPE({token: index for index, token in enumerate(tokens)}, merges, unk_token="."))
     text = "".join(f"a{letter}.{letter}az" for letter in letters)
     assert Tokenizer(formats.read_bytes(library.to_str().encode())).encode(text) == library.encode(text).ids
+
+
+@pytest.mark.parametrize("family", ["bpe", "unigram"])
+def test_extra_cuts_that_pass_a_pattern_limit_are_done_without(family):
+    letters = [chr(0x4E00 + 2 * index) for index in range(3000)]
+    tokens = ["?", "▁", *letters, *(letter + "▁" for letter in letters)]
+    if family == "bpe":
+        merges = [(letter, "▁") for letter in letters]
+        library = Library(models.BPE({token: index for index, token in enumerate(tokens)}, merges, unk_token="?"))
+    else:
+        library = Library(models.Unigram([(token, -1.0) for token in tokens], unk_id=0))
+    library.normalizer = LLAMA
+    text = " z ".join(letters)
+    assert Tokenizer(formats.read_bytes(library.to_str().encode())).encode(text) == library.encode(text).ids

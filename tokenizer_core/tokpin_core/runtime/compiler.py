@@ -1,9 +1,10 @@
 """Turns a `Spec` into engines, building each table once and only when a call needs it."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 
-from tokpin_core.errors import UnsupportedError
+from tokpin_core.errors import LimitExceededError, UnsupportedError
 from tokpin_core.kernels.memory import I64
 from tokpin_core.kernels.spans import Surfaces
 from tokpin_core.kernels.split import SplitTables
@@ -66,7 +67,11 @@ class Compiler:
 
     def _model(self, parse_special: bool) -> tuple[CompiledModel, SplitTables]:
         model = _BUILDERS[type(self._spec.model)](self._spec, self.vocabulary(parse_special))
-        return model, split_tables(self._spec.splits + model.splits, model.joints)
+        if model.splits:
+            # The model's own cuts only add speed, so it does without them where they pass a limit.
+            with contextlib.suppress(LimitExceededError):
+                return model, split_tables(self._spec.splits + model.splits, model.joints)
+        return model, split_tables(self._spec.splits, model.joints)
 
     def _engine(self, parse_special: bool, model: CompiledModel, tables: SplitTables) -> Engine:
         return Engine(Program(self._spec, compile_stages(self._spec, parse_special=parse_special), tables, model))
