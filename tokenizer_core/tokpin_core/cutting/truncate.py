@@ -39,12 +39,12 @@ def truncate(measure: Measure, text: str, max_tokens: int, keep: Keep) -> Trunca
     tail_room = {"head": 0, "tail": room, "ends": room // 2}[keep]
     if keep != "tail":
         guess = _guess(measure, text, room - tail_room, from_end=False)
-        head = _most(lambda size: fits(size, 0, max_tokens - tail_room), 0, guess)
+        head = _most(lambda size: fits(size, 0, max_tokens - tail_room), 0, guess, beside=0)
     if keep != "head":
-        tail = _most(lambda size: fits(head, size), 0, _guess(measure, text, tail_room, from_end=True))
+        tail = _most(lambda size: fits(head, size), 0, _guess(measure, text, tail_room, from_end=True), beside=head)
     while keep == "ends" and (fits(head + 1, tail) or fits(head, tail + 1)):
-        head = _most(lambda size, tail=tail: fits(size, tail), head, head)  # type: ignore[misc]
-        tail = _most(lambda size, head=head: fits(head, size), tail, tail)  # type: ignore[misc]
+        head = _most(lambda size, tail=tail: fits(size, tail), head, head, beside=tail)  # type: ignore[misc]
+        tail = _most(lambda size, head=head: fits(head, size), tail, tail, beside=head)  # type: ignore[misc]
     return Truncated(kept(head, tail), measure.count(kept(head, tail), max_tokens), truncated=True)
 
 
@@ -61,8 +61,11 @@ def _guess(measure: Measure, text: str, tokens: int, from_end: bool) -> int:
         size *= 4
 
 
-def _most(fits: Callable[[int], bool], low: int, guess: int) -> int:
-    """A size that fits while the next few do not, given that `low` fits. The nearer the guess, the fewer counts."""
+def _most(fits: Callable[[int], bool], low: int, guess: int, beside: int) -> int:
+    """A size that fits while the next few do not, given that `low` fits. The nearer the guess, the fewer counts.
+
+    Each count also reads the `beside` characters that are kept at the other end.
+    """
     while True:
         high, step = guess, 1
         while high > low and not fits(max(low, high - step)):
@@ -74,7 +77,7 @@ def _most(fits: Callable[[int], bool], low: int, guess: int) -> int:
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (middle, high) if fits(middle) else (low, middle)
-        further = range(high + min(_LOOK_PAST, _LOOK_PAST_WORK // high), high, -1)
+        further = range(high + min(_LOOK_PAST, _LOOK_PAST_WORK // (high + beside)), high, -1)
         if (size := next(filter(fits, further), None)) is None:
             return low
         low = guess = size
