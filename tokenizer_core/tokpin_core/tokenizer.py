@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Unpack
@@ -78,20 +79,20 @@ class Tokenizer:
         return texts.count(*self._mode(add_special_tokens, parse_special), text) if count is None else count
 
     def encode_packed(
-        self, batch: Sequence[Text], /, *, add_special_tokens: bool = True, parse_special: bool = False
+        self, batch: Iterable[Text], /, *, add_special_tokens: bool = True, parse_special: bool = False
     ) -> tuple[U32, list[int]]:
         """The IDs of all the texts end to end, and how many each has."""
         return texts.encode_batch(*self._mode(add_special_tokens, parse_special, KEEP_IDS), batch)
 
     def encode_batch(
-        self, batch: Sequence[Text], /, *, add_special_tokens: bool = True, parse_special: bool = False
+        self, batch: Iterable[Text], /, *, add_special_tokens: bool = True, parse_special: bool = False
     ) -> list[list[int]]:
         ids, counts = self.encode_packed(batch, add_special_tokens=add_special_tokens, parse_special=parse_special)
         return [ids[start:end].tolist() for start, end in itertools.pairwise(itertools.accumulate(counts, initial=0))]
 
     def count_batch(
         self,
-        batch: Sequence[Text],
+        batch: Iterable[Text],
         /,
         *,
         limit: int | None = None,
@@ -186,7 +187,9 @@ class Tokenizer:
         parse_special: bool = False,
     ) -> Truncated:
         """As many whole characters as fit, from the start, the end or both."""
-        return truncate(self._measure(add_special_tokens, parse_special), to_str(text), max_tokens, keep)
+        return truncate(
+            self._measure(add_special_tokens, parse_special), to_str(text), operator.index(max_tokens), keep
+        )
 
     def chunk(
         self,
@@ -198,7 +201,8 @@ class Tokenizer:
         parse_special: bool = False,
     ) -> list[Chunk]:
         """Slices that each fit, cut at paragraphs, else sentences, else words. `overlap` is in tokens."""
-        return chunk(self._measure(add_special_tokens, parse_special), to_str(text), max_tokens, overlap)
+        measure = self._measure(add_special_tokens, parse_special)
+        return chunk(measure, to_str(text), operator.index(max_tokens), operator.index(overlap))
 
     def count_chat(self, messages: Sequence[Any], **options: Unpack[chat.Options]) -> chat.ChatCount:
         """How many tokens the model is given for a request in OpenAI's shape."""

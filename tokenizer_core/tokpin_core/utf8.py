@@ -6,11 +6,20 @@ from typing import IO, Any
 
 from tokpin_core.errors import InvalidTextError
 
-Text = str | bytes
-Parts = Iterable[Text] | IO[Any]
+Text = str | bytes | bytearray | memoryview
+Parts = Text | Iterable[Text] | IO[Any]
 
 SLICE = 1 << 18
 """The most characters or bytes converted and tokenized in one step."""
+
+
+def checked(text: Text) -> Text:
+    """`text` in a form whose slices are text too."""
+    if not isinstance(text, Text):
+        raise TypeError(f"text must be str or UTF-8 bytes, not {type(text).__name__}")
+    if isinstance(text, memoryview):
+        return text.cast("B") if text.c_contiguous and text.nbytes else bytes(text)
+    return text
 
 
 def to_utf8(text: Text) -> bytes:
@@ -19,18 +28,19 @@ def to_utf8(text: Text) -> bytes:
             return text.encode()
         except UnicodeEncodeError:
             return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
-    if type(text) is not bytes or not text.isascii():
-        _decode(text, 0, last=True)
-    return bytes(text)
+    # Copied before it is checked, since another thread could change a buffer in between.
+    data = text if type(text) is bytes else bytes(checked(text))  # type: ignore[arg-type]
+    if not data.isascii():
+        _decode(data, 0, last=True)
+    return data
 
 
 def to_str(text: Text) -> str:
+    text = checked(text)
     return text if isinstance(text, str) else _decode(text, 0, last=True)[0]
 
 
-def _decode(data: bytes, offset: int, last: bool) -> tuple[str, int]:
-    if not isinstance(data, bytes | bytearray | memoryview):
-        raise TypeError(f"text must be str or UTF-8 bytes, not {type(data).__name__}")
+def _decode(data: bytes | bytearray | memoryview, offset: int, last: bool) -> tuple[str, int]:
     try:
         return codecs.utf_8_decode(data, "strict", last)
     except UnicodeDecodeError as error:
@@ -40,18 +50,17 @@ def _decode(data: bytes, offset: int, last: bool) -> tuple[str, int]:
 
 
 def slices(text: Text, size: int = SLICE) -> Iterator[Text]:
-    if not isinstance(text, str | bytes | bytearray | memoryview):
-        to_utf8(text)
+    text = checked(text)
     return (text[start : start + size] for start in range(0, len(text), size))
 
 
 def each_part(parts: Parts) -> Iterator[Text]:
-    """An open file is read in blocks, since one line of it may be huge. A lone text is one part."""
-    if hasattr(parts, "read"):
-        while part := parts.read(SLICE):
-            yield part
-    elif isinstance(parts, str | bytes):
+    """An open file is read in blocks, since one line may be huge. `read1` does not wait for a pipe to fill one."""
+    if isinstance(parts, Text):
         yield from slices(parts)
+    elif read := getattr(parts, "read1", None) or getattr(parts, "read", None):
+        while part := read(SLICE):
+            yield part
     else:
         yield from parts
 
@@ -82,8 +91,8 @@ class Joiner:
         self._offset += len(data)
         return data
 
-    def _from_bytes(self, part: bytes, last: bool) -> bytes:
-        part = self._cut_bytes + part
+    def _from_bytes(self, more: bytes | bytearray | memoryview, last: bool) -> bytes:
+        part = self._cut_bytes + more
         end = len(part) if part.isascii() else _decode(part, self._offset, last)[1]
         self._cut_bytes = part[end:]
         self._offset += end

@@ -17,10 +17,10 @@ class Encoder:
         """The number of final IDs so far."""
 
     def feed(self, part: Text) -> U32:
-        return join_ids([ids for piece in slices(part) for ids in self._push(piece, last=False)])
+        return self._push(part, last=False)
 
     def finish(self) -> U32:
-        return join_ids(self._push(b"", last=True))
+        return self._push(b"", last=True)
 
     @property
     def at_least(self) -> int:
@@ -35,11 +35,14 @@ class Encoder:
         """Text that is kept until it can be cut."""
         return self._flow.held_bytes
 
-    def _push(self, part: Text, last: bool) -> list[U32]:
+    def _push(self, part: Text, last: bool) -> U32:
         if not self._open:
             raise InvalidArgumentError("this stream has finished or failed; start a new one")
         self._open = False  # an error leaves it closed, so that no short total can follow
-        ids, size = self._engine.push(self._flow, self._joiner.convert(part, last), last)
-        self.total += size
+        blocks: list[U32] = []
+        for piece in [part] if last else slices(part):
+            ids, size = self._engine.push(self._flow, self._joiner.convert(piece, last), last)
+            blocks += ids
+            self.total += size
         self._open = not last
-        return ids
+        return join_ids(blocks)
