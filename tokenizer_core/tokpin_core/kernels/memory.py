@@ -39,6 +39,18 @@ I64: TypeAlias = NDArray[np.int64]
 F32: TypeAlias = NDArray[np.float32]
 F64: TypeAlias = NDArray[np.float64]
 
+# Listed, not read out of the aliases: what an NDArray is made of differs between NumPy's versions.
+_ELEMENTS = {
+    U8: types.uint8,
+    U16: types.uint16,
+    U32: types.uint32,
+    I32: types.int32,
+    I64: types.int64,
+    F32: types.float32,
+    F64: types.float64,
+    bytes: types.uint8,
+}
+
 CACHE_LINE = 64
 WORD = ir.IntType(64)
 
@@ -121,14 +133,11 @@ def numba_type(annotation: Any) -> Any:
     plain = {int: types.int64, bool: types.int64, float: types.float64, None: types.none}
     if annotation in plain:
         return plain[annotation]
-    if annotation is bytes:
-        return SpanType(types.uint8)
-    if isinstance(annotation, type):
-        return annotation.numba_type  # type: ignore[attr-defined]
-    first, second = typing.get_args(annotation)
+    if annotation in _ELEMENTS:
+        return SpanType(_ELEMENTS[annotation])
     if typing.get_origin(annotation) is tuple:
-        return SpanType(numba_type(first))
-    return SpanType(numba.from_dtype(np.dtype(typing.get_args(second)[0])))
+        return SpanType(numba_type(typing.get_args(annotation)[0]))
+    return annotation.numba_type
 
 
 class SpanType(types.Type):
