@@ -10,7 +10,7 @@ from tokpin_core.kernels.intrinsics import copy
 from tokpin_core.kernels.jit import entry, inline, kernel
 from tokpin_core.kernels.memory import I32, I64, U8, Struct
 from tokpin_core.kernels.rewrite import KEPT, SIZE_BITS, SIZE_MASK, CharacterTable, look_up
-from tokpin_core.kernels.text import Text, character_size, log_edit
+from tokpin_core.kernels.text import Text, character_size, log_edit, starts_with
 
 POINT_BITS = 21
 _POINT_MASK = (1 << POINT_BITS) - 1
@@ -151,7 +151,4 @@ def resolve_form(scratch: FormScratch, source: Text, start: int, target: Text) -
 
 @kernel
 def _equal(old: U8, new: U8) -> bool:
-    same = 0
-    while same < min(len(old), len(new)) and old[same] == new[same]:
-        same += 1
-    return same == len(old) == len(new)
+    return len(old) == len(new) and starts_with(old, new)

@@ -3,7 +3,7 @@
 from tokpin_core.kernels.intrinsics import count_bits, load_vector
 from tokpin_core.kernels.jit import entry, inline, kernel
 from tokpin_core.kernels.memory import I32, I64, U8, Struct
-from tokpin_core.kernels.text import character_size, character_start
+from tokpin_core.kernels.text import character_size, character_start, starts_with
 from tokpin_core.kernels.words import Block
 
 
@@ -32,7 +32,7 @@ def _locate_in_word(surfaces: Surfaces, block: Block, word: int, starts: I64, en
     first, last = block.id_ends[word], block.id_ends[word + 1]
     position, end = block.starts[word], block.ends[word]
     prefix = surfaces.word_prefix
-    unwritten = 0 if _starts_with(block.text[position:end], prefix) else len(prefix)
+    unwritten = 0 if starts_with(block.text[position:end], prefix) else len(prefix)
     spelled, has_unknown = -unwritten, False
     for token in range(first, last):
         size = len(_surface(surfaces, block.ids[token]))
@@ -65,14 +65,6 @@ def _surface(surfaces: Surfaces, token: int) -> U8:
 
 
 @inline
-def _starts_with(text: U8, prefix: U8) -> bool:
-    matched = 0
-    while matched < min(len(text), len(prefix)) and text[matched] == prefix[matched]:
-        matched += 1
-    return matched == len(prefix)
-
-
-@inline
 def _unit(surfaces: Surfaces, lead: int) -> int:
     return character_size(lead) if surfaces.by_character else 1
 
@@ -83,7 +75,7 @@ def _find(surfaces: Surfaces, surface: U8, text: U8, position: int, end: int) ->
     start, matched = position, 0
     while matched < len(surface) and position < end:
         size = min(_unit(surfaces, text[position]), len(surface) - matched, end - position)
-        if _starts_with(text[position:end], surface[matched : matched + size]):
+        if starts_with(text[position:end], surface[matched : matched + size]):
             matched += size
             position += size
         else:

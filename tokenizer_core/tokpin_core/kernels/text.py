@@ -74,6 +74,14 @@ def log_edit(source: Text, start: int, end: int, target: Text, new_start: int, n
 
 
 @inline
+def starts_with(text: U8, prefix: U8) -> bool:
+    matched = 0
+    while matched < min(len(text), len(prefix)) and text[matched] == prefix[matched]:
+        matched += 1
+    return matched == len(prefix)
+
+
+@inline
 def is_continuation(byte: int) -> bool:
     return byte & 0xC0 == 0x80
 

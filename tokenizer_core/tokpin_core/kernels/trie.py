@@ -51,7 +51,7 @@ class Builder(Struct):
     """Token k is `text[bounds[k]:bounds[k + 1]]`. The tokens below a node form a list, linked by `following`."""
 
     text: U8
-    bounds: I64
+    bounds: I32
     following: I32
     nodes: I64
     slot_taken: U8

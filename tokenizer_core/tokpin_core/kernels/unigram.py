@@ -9,11 +9,10 @@ answered with UNSETTLED, and the reviser, which follows the score, solves it in 
 
 import numpy as np
 
-from tokpin_core.kernels.hashing import same_bytes
 from tokpin_core.kernels.intrinsics import copy
 from tokpin_core.kernels.jit import entry, inline
 from tokpin_core.kernels.memory import F64, U8, U32, Struct
-from tokpin_core.kernels.text import END, MARKER_LEAD, read_character
+from tokpin_core.kernels.text import END, MARKER_LEAD, read_character, starts_with
 from tokpin_core.kernels.viterbi import (
     BEST,
     BEST_SINGLE,
@@ -160,7 +159,7 @@ def sample(sampler: Sampler, block: Block) -> int:
 @inline
 def _with_prefix(sampler: Sampler, text: U8, start: int, size: int) -> U8:
     prefix_size = sampler.prefix_size
-    if size >= prefix_size and same_bytes(sampler.word, 0, text, start, prefix_size):
+    if starts_with(text[start : start + size], sampler.word[0:prefix_size]):
         return text[start : start + size]
     copy(sampler.word, prefix_size, text, start, size)
     return sampler.word[0 : prefix_size + size]

@@ -27,7 +27,7 @@ from tokpin_core.kernels.intrinsics import (
 )
 from tokpin_core.kernels.jit import Closure, inline, invoke, kernel
 from tokpin_core.kernels.memory import I32, U8, U32, Struct
-from tokpin_core.kernels.text import END, MARKER_LEAD, PADDING, read_character
+from tokpin_core.kernels.text import END, MARKER_LEAD, PADDING, read_character, starts_with
 from tokpin_core.kernels.words import Block, Misses
 
 KEY_BYTES = 32
@@ -193,10 +193,7 @@ def _same_word(block: Block, word: int, start: int, size: int) -> bool:
 @inline
 def _add_miss(misses: Misses, prefix: U8, text: U8, start: int, size: int) -> None:
     end = misses.bounds[misses.count]
-    matched = 0
-    while matched < min(len(prefix), size) and text[start + matched] == prefix[matched]:
-        matched += 1
-    if matched < len(prefix):
+    if not starts_with(text[start : start + size], prefix):
         copy(misses.text, end, prefix, 0, len(prefix))
         end += len(prefix)
     if size <= KEY_BYTES:

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from tokpin_core.errors import LimitExceededError, UnsupportedError
-from tokpin_core.kernels.memory import I64
+from tokpin_core.kernels.memory import I32, I64
 from tokpin_core.kernels.trie import MARGIN, Builder, fill
+from tokpin_core.models.packing import end_to_end
 
 MAX_PIECE_BYTES = 1023
 """The longest WordPiece or Unigram token. It bounds the work for each byte of text."""
 
 
 def build_trie(vocabulary: Sequence[bytes]) -> I64:
-    sizes = np.fromiter(map(len, vocabulary), np.int64, len(vocabulary))
-    text = b"".join(vocabulary)
-    _check(vocabulary, sizes)
+    text, bounds = end_to_end(vocabulary)
+    _check(vocabulary, np.diff(bounds))
     slots = len(text) + 2 * MARGIN
     while True:
         builder = Builder(
-            text=np.frombuffer(text, np.uint8),
-            bounds=np.concatenate(([0], np.cumsum(sizes))),
+            text=text,
+            bounds=bounds,
             following=np.empty(len(vocabulary), np.int32),
             nodes=np.zeros(slots, np.int64),
             slot_taken=np.zeros(slots, np.uint8),
@@ -35,7 +35,7 @@ def build_trie(vocabulary: Sequence[bytes]) -> I64:
         slots *= 2
 
 
-def _check(vocabulary: Sequence[bytes], sizes: I64) -> None:
+def _check(vocabulary: Sequence[bytes], sizes: I32) -> None:
     if sizes.max(initial=0) > MAX_PIECE_BYTES:
         raise LimitExceededError(
             f"Token {sizes.argmax()} has {sizes.max():,} bytes. WordPiece and Unigram take up to {MAX_PIECE_BYTES:,}; "
