@@ -116,6 +116,7 @@ def test_a_count_with_a_limit_is_exact_up_to_it_and_stops_after_it(name):
 
 
 def test_a_count_with_a_limit_stops_inside_a_long_run():
+    assert 100 < real.load("modernbert").count("q" * (limits.MAX_RUN_BYTES * 2), limit=100) < 1000
     assert 100 < real.load("o200k").count("q" * (limits.MAX_RUN_BYTES * 2), limit=100) < 1000
 
 

@@ -20,6 +20,8 @@ from tokpin_core.models.packing import end_to_end
 from tokpin_core.models.scripts import cuts_between_scripts
 from tokpin_core.spec import Bpe, Spec
 
+_UTF8_BYTES = np.r_[0:0xC0, 0xC2:0xF5]
+
 
 def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
     model = spec.model
@@ -62,7 +64,8 @@ def build(spec: Spec, vocabulary: Sequence[bytes]) -> CompiledModel:
     def solver(capacity: int) -> Closure:
         return encode_words.bind(_new_merger(tables, capacity))
 
-    longest = int(lengths.max(initial=1)) if model.byte_fallback or every_byte else 0
+    spells_any_text = model.alphabet == "bytes" and not model.end_of_word and ABSENT not in symbols[_UTF8_BYTES]
+    longest = int(lengths.max(initial=1)) if model.byte_fallback or spells_any_text else 0
     if not _may_cut_words(spec, model, symbols):
         return CompiledModel(solver, longest_token=longest)
     whole_tokens = [vocabulary[token] for token in whole]
