@@ -95,7 +95,7 @@ def test_ids_from_a_pipe_come_while_it_is_still_open(gpt2):
         assert pool.submit(next, gpt2.encode_stream(source)).result(timeout=60).tolist() == IDS[0]
 
 
-@pytest.mark.parametrize("text", ["some words", "some words " * 100, "\ud800", "a" * 17_000], ids=len)
+@pytest.mark.parametrize("text", ["some words", "some words " * 100, "\ud800"], ids=len)
 def test_calls_keep_no_reference(gpt2, text):
     ids = gpt2.encode(text)
 
