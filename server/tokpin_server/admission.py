@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from tokpin_core import cancellation
 from tokpin_server import metrics
 from tokpin_server.errors import OverloadedError
 from tokpin_server.limits import LARGE_BYTES
@@ -51,12 +52,13 @@ class Ticket:
 
     def __init__(self, admission: Admission) -> None:
         self._admission, self._lane, self._size = admission, admission.common, 0
-        self._admitted = False
+        self._admitted = self._ended = False
 
     def __enter__(self) -> "Ticket":
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ended = True
         self.release()
 
     def hold(self, size: int) -> None:
@@ -77,7 +79,8 @@ class Ticket:
         self._add(-self._size)
 
     async def run(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._lane.threads, work)
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._lane.threads, cancellation.run, work, lambda: self._ended)
 
     async def finish(self, steps: Steps[T]) -> T:
         """Each step joins the back of the queue, so calls take turns, and a cancelled one takes no further step."""

@@ -16,18 +16,18 @@ from google.protobuf.message import Message
 from tokpin.v1.wire import MAX_BATCH_ITEMS
 from tokpin_core.errors import EngineError, InvalidArgumentError, LimitExceededError
 from tokpin_core.utf8 import to_str, to_utf8
-from tokpin_server.messages import RAW, too_many_items
-
-MAX_VALUES = 1 << 21
-"""In one body. Once parsed, a number or a list takes ten times the room of its text, or more."""
+from tokpin_server.limits import MAX_JSON_BODY_VALUES
+from tokpin_server.messages import RAW, has_too_many_values, too_many_items
 
 _LIST_SLICE = 1 << 16
 _decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 
 
 def read_object(body: bytes) -> dict[str, Any]:
-    if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
-        raise LimitExceededError(f"A JSON body may hold up to {MAX_VALUES:,} values. Send fewer, or use gRPC.")
+    if has_too_many_values(body):
+        raise LimitExceededError(
+            f"A JSON body may hold up to {MAX_JSON_BODY_VALUES:,} values. Send fewer, or use gRPC."
+        )
     try:
         value = _decode(body)
     except (ValueError, RecursionError):
@@ -46,13 +46,6 @@ def _read_slowly(body: bytes) -> Any:
         raise InvalidArgumentError(f"The body is not JSON: {error}.") from None
     except RecursionError:
         raise LimitExceededError("The body is nested too deeply.") from None
-
-
-def _count_values(body: bytes) -> int:
-    """An upper bound, without parsing: the commas and opening brackets outside strings."""
-    parts = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 2 * MAX_VALUES)
-    outside = b"".join(parts[::2])
-    return max(len(parts) // 2 + 1, sum(map(outside.count, b",[{")))
 
 
 def read_request(method: str, body: bytes) -> bytes:

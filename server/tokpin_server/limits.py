@@ -16,7 +16,22 @@ MAX_CALLS_A_CONNECTION = 512
 """Further calls wait in the client."""
 
 MAX_DECODED_BYTES = 256 << 20
-"""The text in one answer to Decode. An ID can stand for far more than its own four bytes."""
+"""The text in one answer to Decode or Chunk. An ID can stand for far more than four bytes, and chunks can overlap."""
+
+MAX_CHUNKS = 1 << 21
+"""In one answer. Each takes about 5 µs to find, and 200 bytes in a Python caller."""
+
+MAX_SPANS = 1 << 24
+"""In one answer, and in a text whose tokens must all be placed at once. Placing one takes about 40 bytes."""
+
+LARGE_BUDGET = 1 << 19
+"""Truncate and Chunk place a few budgets' worth of tokens at a time. Above this, that can be more than MAX_SPANS."""
+
+MAX_SAMPLED_BYTES = 8 << 20
+"""In one text, which is sampled in one slice."""
+
+MAX_JSON_BODY_VALUES = 1 << 21
+"""In an HTTP body or a chat. Once parsed, a number or a list takes ten times the room of its text, or more."""
 
 MAX_ERROR_BYTES = 2000
 """Escaped for the wire, a message can triple, and clients drop statuses over 8 KB."""

@@ -11,8 +11,9 @@ from google.protobuf.message import DecodeError
 
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1.wire import MAX_BATCH_ITEMS
+from tokpin_core.chat.limits import MAX_MESSAGES
 from tokpin_core.errors import InvalidArgumentError, LimitExceededError
-from tokpin_server.limits import LARGE_BYTES
+from tokpin_server.limits import LARGE_BYTES, MAX_JSON_BODY_VALUES
 
 _OTHER_FIELDS = 32
 _FIXED_SIZES = {1: 8, 5: 4}
@@ -34,9 +35,8 @@ RAW = _raw_classes()
 
 
 def parse(kind: Any, payload: bytes) -> Any:
-    # Millions of empty items would take gigabytes to parse.
-    if len(payload) > LARGE_BYTES and _has_more_fields(payload, MAX_BATCH_ITEMS + _OTHER_FIELDS):
-        raise too_many_items()
+    if len(payload) > LARGE_BYTES:
+        _check_items(kind, payload)
     try:
         return kind.FromString(payload)
     except DecodeError:
@@ -49,15 +49,38 @@ def too_many_items() -> LimitExceededError:
     return LimitExceededError(f"A batch may hold up to {MAX_BATCH_ITEMS:,} items. Send the rest in another request.")
 
 
-def _has_more_fields(payload: bytes, most: int) -> bool:
-    position = 0
+def has_too_many_values(json: bytes) -> bool:
+    """Without parsing: by the strings, and by the commas and opening brackets outside them."""
+    if len(json) <= MAX_JSON_BODY_VALUES:
+        return False
+    parts = json.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 2 * MAX_JSON_BODY_VALUES)
+    outside = b"".join(parts[::2])
+    return max(len(parts) // 2 + 1, sum(map(outside.count, b",[{"))) > MAX_JSON_BODY_VALUES
+
+
+def _check_items(kind: Any, payload: bytes) -> None:
+    """Millions of empty items would take gigabytes to parse."""
+    chat = kind.DESCRIPTOR.fields_by_name.get("chat")
+    if chat is None:
+        if _has_more_fields(payload, MAX_BATCH_ITEMS + _OTHER_FIELDS):
+            raise too_many_items()
+    elif _has_more_fields(payload, MAX_MESSAGES + _OTHER_FIELDS, chat.number):
+        raise LimitExceededError(f"A chat may hold up to {MAX_MESSAGES:,} messages. Send fewer.")
+
+
+def _has_more_fields(payload: bytes, most: int, nested: int | None = None) -> bool:
+    """The fields of the message that has the number `nested` count too."""
+    position = nested_end = 0
     for _ in range(most):
         if position >= len(payload):
             return False
         tag, position = _varint(payload, position)
         if tag & 7 in (0, 2):
             value, position = _varint(payload, position)
-            position += value if tag & 7 == 2 else 0
+            if tag & 7 == 2 and tag >> 3 == nested and position > nested_end:
+                nested_end = position + value
+            elif tag & 7 == 2:
+                position += value
         else:
             position += _FIXED_SIZES.get(tag & 7, 0)
     return position < len(payload)

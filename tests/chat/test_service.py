@@ -4,12 +4,14 @@ import asyncio
 import re
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests import real
 from tests.chat.models import WEATHER, calls, pair, result, says, with_template
+from tests.programs import eventually
 from tests.remote import Blocking, shared_server
-from tokpin import AsyncClient, Client, LimitExceededError
+from tokpin import AsyncClient, Client, DeadlineExceededError, LimitExceededError
 from tokpin_core.store import Store
 
 MESSAGES = [
@@ -108,3 +110,15 @@ def test_the_documented_admission_check(address):
     ]:
         with pytest.raises(recipe["Refused"], match=problem):
             asyncio.run(admit(hello | changes, context_window))
+
+
+def test_a_deadline_ends_a_slow_template(address):
+    def renderers():
+        return {child.pid for child in psutil.Process(shared_server().process.pid).children()}
+
+    with Client(address) as client:
+        client.tokenizer("chat-small").count_chat(MESSAGES[-1:])
+        runaway, before = client.tokenizer("chat-runaway"), renderers()
+        with pytest.raises(DeadlineExceededError):
+            runaway.with_timeout(0.5).count_chat(MESSAGES[-1:] * 3000)  # so many would be given 30 s
+        eventually(lambda: before - renderers(), seconds=10)

@@ -172,3 +172,9 @@ def test_help_and_calls_to_a_server_do_not_import_numba(server, remote):
     done = subprocess.run([TOKPIN[0], "-X", "importtime", *TOKPIN[1:], *arguments], capture_output=True, check=True)
     assert b"click" in done.stderr
     assert b"numba" not in done.stderr
+
+
+def test_a_closed_standard_input_is_one_line_of_error(server):
+    command = [sys.executable, "-m", "tokpin_server.cli", "count", "-t", "gpt2", "--server", server.address]
+    done = subprocess.run(["sh", "-c", '"$@" <&-', "sh", *command], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (1, "Error: Standard input is closed. Give a file, or --text.\n")

@@ -3,20 +3,25 @@
 import asyncio
 import itertools
 import threading
+from concurrent.futures import CancelledError
 
 import grpc
 import pytest
 
+from tests.oversized import REQUESTS
 from tests.programs import eventually
 from tests.server.calls import OPTIONS, SERVING, Outbox, Raw, artifact_path, refusal, stalled, tiny
 from tests.servers import serve
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
 from tokpin.v1.tokenizer_pb2_grpc import TokenizerServiceStub
-from tokpin_core import formats
+from tokpin_core import cancellation, formats
 from tokpin_core.store import Store
-from tokpin_server.admission import Admission, Ticket
-from tokpin_server.limits import LARGE_BYTES, MAX_CALLS_A_CONNECTION, MAX_DECODED_BYTES
+from tokpin_core.tokenizer import Tokenizer
+from tokpin_server.admission import Admission, Ticket, finish_here
+from tokpin_server.errors import ItemError
+from tokpin_server.handlers import documents
+from tokpin_server.limits import LARGE_BYTES, MAX_CALLS_A_CONNECTION, MAX_DECODED_BYTES, MAX_SAMPLED_BYTES
 from tokpin_server.metrics import Metrics
 
 MIB = 1 << 20
@@ -57,6 +62,54 @@ def test_ids_that_expand_past_the_limit(raw):
     request = pb.DecodeRequest(tokenizer="gpt2")
     wire.pack(request.sequences.add(), longest.to_bytes(4, "little") * (MAX_DECODED_BYTES // 64 + 1))
     assert refusal(raw.Decode, request).reason == "LIMIT_EXCEEDED"
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ("spans", "16,777,216 spans"),
+        ("chunks", "2,097,152 chunks"),
+        ("chunks that overlap", "2,097,152 chunks"),
+        ("a large budget to truncate to", "max_tokens over 524,288"),
+        ("a large budget for chunks", "max_tokens over 524,288"),
+        ("a text to sample", f"{MAX_SAMPLED_BYTES >> 20} MiB"),
+        ("values in a chat", "2,097,152 values"),
+        ("contents in a chat", "100,000 messages"),
+    ],
+)
+def test_a_request_that_would_take_gigabytes_is_refused(raw, case, words):
+    method, request = REQUESTS[case]("gpt2")
+    refused = refusal(raw.send_bytes, method, request)
+    assert refused.reason == "LIMIT_EXCEEDED"
+    assert words in refused.message
+
+
+@pytest.mark.parametrize(
+    ("limit", "most", "handler", "message"),
+    [
+        ("MAX_SPANS", 6, documents.spans, pb.SpansRequest()),
+        ("MAX_CHUNKS", 6, documents.chunk, pb.ChunkRequest(max_tokens=1)),
+        ("MAX_DECODED_BYTES", 8, documents.chunk, pb.ChunkRequest(max_tokens=1)),
+    ],
+)
+def test_the_limits_on_an_answer_cover_its_whole_batch(monkeypatch, limit, most, handler, message):
+    monkeypatch.setattr(documents, limit, most)
+    message.texts.extend(["abcd", "abcd"])
+    assert finish_here(handler(Tokenizer(tiny("ab")), message))[1] == 6
+    message.texts.append("e")
+    with pytest.raises(ItemError) as raised:
+        finish_here(handler(Tokenizer(tiny("ab")), message))
+    assert (raised.value.index, raised.value.error.reason) == (2, "LIMIT_EXCEEDED")
+
+
+def test_one_texts_chunks_are_found_in_steps():
+    request = pb.ChunkRequest(texts=["a b " * 5000], max_tokens=1)
+    assert len(list(documents.chunk(Tokenizer(tiny("ab")), request))) >= 9
+
+
+def test_a_truncation_stops_once_it_is_cancelled():
+    with pytest.raises(CancelledError):
+        cancellation.run(lambda: Tokenizer(tiny("ab")).truncate("a b c", 2), lambda: True)
 
 
 def test_an_endless_upload(raw):

@@ -14,7 +14,8 @@ from tests import texts
 from tests.web.calls import connection_to, post, send
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
-from tokpin_server import connect, json_mapping
+from tokpin_server import connect
+from tokpin_server.limits import MAX_JSON_BODY_VALUES
 
 CHAT = {"requestJson": json.dumps({"messages": [{"role": "user", "content": "Hi é"}]})}
 LONG = texts.document(400_000)
@@ -163,12 +164,12 @@ def test_a_body_past_a_limit_is_refused(server):
     connection.close()
     inflating = gzip.compress(b" " * (wire.MAX_MESSAGE_BYTES + 1))  # so small that it arrives at once
     assert post(server, "Count", inflating, {"Content-Encoding": "gzip"}).json["reason"] == "LIMIT_EXCEEDED"
-    many = b'{"texts": [' + b"[]," * json_mapping.MAX_VALUES + b"[]]}"
+    many = b'{"texts": [' + b"[]," * MAX_JSON_BODY_VALUES + b"[]]}"
     assert "2,097,152 values" in post(server, "Count", many).json["message"]
 
 
 def test_what_looks_like_values_inside_a_text_is_not_limited(server, over_grpc):
-    body = {"tokenizer": "gpt2", "texts": ["\\", '"[, ' * json_mapping.MAX_VALUES], "limit": 10}
+    body = {"tokenizer": "gpt2", "texts": ["\\", '"[, ' * MAX_JSON_BODY_VALUES], "limit": 10}
     assert post(server, "Count", body).json["counts"] == over_grpc("Count", body).counts
 
 

@@ -201,6 +201,13 @@ class Tokenizer:
         parse_special: bool = False,
     ) -> list[Chunk]:
         """Slices that each fit, cut at paragraphs, else sentences, else words. `overlap` is in tokens."""
+        options = {"add_special_tokens": add_special_tokens, "parse_special": parse_special}
+        return list(self.each_chunk(text, max_tokens, overlap, **options))
+
+    def each_chunk(
+        self, text: Text, max_tokens: int, overlap: int, *, add_special_tokens: bool, parse_special: bool
+    ) -> Iterator[Chunk]:
+        """`chunk`, for a caller that may stop early or cannot hold them all."""
         measure = self._measure(add_special_tokens, parse_special)
         return chunk(measure, to_str(text), operator.index(max_tokens), operator.index(overlap))
 

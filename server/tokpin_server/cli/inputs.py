@@ -96,6 +96,8 @@ class Job:
             if self.text is not None:
                 file, place, size = io.BytesIO(os.fsencode(self.text)), "--text", None
             elif name is None:
+                if sys.stdin is None:
+                    raise Failure("Standard input is closed. Give a file, or --text.")
                 file, place, size = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer), "standard input", None
                 with_bar = with_bar and not sys.stdin.isatty()
             else:

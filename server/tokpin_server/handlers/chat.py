@@ -10,7 +10,8 @@ from tokpin_core.errors import InvalidChatError, LimitExceededError
 from tokpin_core.tokenizer import Tokenizer
 from tokpin_server.admission import Steps
 from tokpin_server.handlers.common import Answer
-from tokpin_server.limits import SLICE_BYTES
+from tokpin_server.limits import MAX_JSON_BODY_VALUES, SLICE_BYTES
+from tokpin_server.messages import has_too_many_values
 
 _COUNTED_KEYS = ("model", "tools", "tool_choice", "functions", "function_call")
 
@@ -56,6 +57,8 @@ def _read(given: pb.Chat) -> Steps[tuple[Any, chat.Options]]:
 
 
 def _object(text: str, field: str) -> dict[str, Any]:
+    if has_too_many_values(text.encode()):
+        raise LimitExceededError(f"`{field}` may hold up to {MAX_JSON_BODY_VALUES:,} values. Send a smaller chat.")
     try:
         value = json.loads(text)  # it takes the escape of a lone surrogate, which faster parsers refuse
     except ValueError as error:

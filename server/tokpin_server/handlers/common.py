@@ -10,6 +10,7 @@ from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
 from tokpin_core.errors import BudgetTooSmallError, InvalidTextError, LimitExceededError, UnknownIdError
 from tokpin_core.kernels.memory import U32
+from tokpin_core.tokenizer import Tokenizer
 from tokpin_server.admission import Steps
 from tokpin_server.errors import ItemError
 from tokpin_server.limits import SLICE_BYTES
@@ -23,7 +24,7 @@ Answer = tuple[Message, int]
 ITEM_ERRORS = (InvalidTextError, UnknownIdError, BudgetTooSmallError, LimitExceededError)
 """Errors that one item causes, rather than the options of its request."""
 
-_ITEM_BYTES = 256
+ITEM_BYTES = 256
 """Handling an item at all takes about as long as this much text."""
 
 
@@ -56,18 +57,29 @@ def id_slices(ids: U32, size: int = SLICE_BYTES // 8) -> Iterator[U32]:
     return (ids[start : start + size] for start in range(0, len(ids), size))
 
 
-def one_by_one(items: Sequence[Item], work: Callable[[Item], T]) -> Steps[list[T]]:
-    """For work that cannot be cut: the steps end between items."""
+def count_in_slices(tokenizer: Tokenizer, options: Specials, limit: int | None, text: bytes) -> Steps[int]:
+    counter = tokenizer.counter(**options)
+    for part in text_slices(text, limit):
+        counter.feed(part)
+        if limit is not None and counter.at_least > limit:
+            return counter.at_least
+        yield
+    counter.finish()
+    return counter.total
+
+
+def one_by_one(items: Sequence[Item], work: Callable[[Item], Steps[T]]) -> Steps[list[T]]:
+    """To the steps of each item's own work, it adds one after each slice of items."""
     results, done = [], 0
     for index, item in enumerate(items):
         if done > SLICE_BYTES:
             done = 0
             yield
         try:
-            results.append(work(item))
+            results.append((yield from work(item)))
         except ITEM_ERRORS as error:
             raise ItemError(index, error) from None
-        done += len(item) + _ITEM_BYTES
+        done += len(item) + ITEM_BYTES
     return results
 
 
@@ -89,10 +101,10 @@ def in_groups(
 def _groups(texts: list[bytes]) -> Iterator[list[bytes]]:
     start = size = 0
     for index, length in enumerate(map(len, texts)):
-        size += length + _ITEM_BYTES
+        size += length + ITEM_BYTES
         if size > SLICE_BYTES and index > start:
             yield texts[start:index]
-            start, size = index, length + _ITEM_BYTES
+            start, size = index, length + ITEM_BYTES
     if texts:
         yield texts[start:]
 

@@ -48,12 +48,10 @@ async def import_tokenizer(stream: Stream) -> AsyncGenerator[pb.ImportTokenizerR
             )
         stream.ticket.hold(len(data))
 
-    def add() -> Version:
-        special_tokens = dict(first.special_tokens) or None
-        spec = formats.read_bytes(bytes(data), pattern=first.pattern or None, special_tokens=special_tokens)
-        return stream.registry.store.add(spec, first.name)
-
-    version = await stream.registry.build(add)
+    # Two steps, so that a call that is cancelled while its file is read stores nothing.
+    pattern, tokens = first.pattern or None, dict(first.special_tokens) or None
+    spec = await stream.registry.build(lambda: formats.read_bytes(bytes(data), pattern=pattern, special_tokens=tokens))
+    version = await stream.registry.build(lambda: stream.registry.store.add(spec, first.name))
     announce(stream, "imported", version, len(data))
     yield pb.ImportTokenizerResponse(**dataclasses.asdict(version))
 

@@ -17,6 +17,7 @@ from tokpin_server.handlers.common import (
     ITEM_ERRORS,
     Answer,
     Specials,
+    count_in_slices,
     id_slices,
     ids_of,
     in_groups,
@@ -25,7 +26,7 @@ from tokpin_server.handlers.common import (
     specials,
     text_slices,
 )
-from tokpin_server.limits import MAX_DECODED_BYTES, SLICE_BYTES
+from tokpin_server.limits import MAX_DECODED_BYTES, MAX_SAMPLED_BYTES, SLICE_BYTES
 
 
 def count(tokenizer: Tokenizer, request: Any) -> Steps[Answer]:
@@ -33,7 +34,7 @@ def count(tokenizer: Tokenizer, request: Any) -> Steps[Answer]:
     counts = yield from in_groups(
         request.texts[:],
         lambda group: tokenizer.count_batch(group, limit=limit, **options),
-        lambda text: _count_long(tokenizer, options, limit, text),
+        lambda text: count_in_slices(tokenizer, options, limit, text),
     )
     return pb.CountResponse(digest=tokenizer.digest, counts=counts), sum(counts)
 
@@ -53,22 +54,11 @@ def count_at_once(tokenizer: Tokenizer, request: Any) -> Answer:
     return response, total
 
 
-def _count_long(tokenizer: Tokenizer, options: Specials, limit: int | None, text: bytes) -> Steps[int]:
-    counter = tokenizer.counter(**options)
-    for part in text_slices(text, limit):
-        counter.feed(part)
-        if limit is not None and counter.at_least > limit:
-            return counter.at_least
-        yield
-    counter.finish()
-    return counter.total
-
-
 def encode(tokenizer: Tokenizer, request: Any) -> Steps[Answer]:
     options = specials(request)
     if request.HasField("sampling"):
-        sample = functools.partial(tokenizer.sample, alpha=request.sampling.alpha, seed=request.sampling.seed)
-        results = yield from one_by_one(request.texts[:], lambda text: np.array(sample(text, **options), np.uint32))
+        sample = functools.partial(_sample, tokenizer, options, request.sampling)
+        results = yield from one_by_one(request.texts[:], sample)
     else:
         results = yield from in_groups(
             request.texts[:],
@@ -83,6 +73,14 @@ def encode(tokenizer: Tokenizer, request: Any) -> Steps[Answer]:
 
 def encode_at_once(tokenizer: Tokenizer, request: Any) -> Answer | None:
     return None if request.HasField("sampling") else finish_here(encode(tokenizer, request))
+
+
+def _sample(tokenizer: Tokenizer, options: Specials, sampling: pb.Sampling, text: bytes) -> Steps[U32]:
+    if len(text) > MAX_SAMPLED_BYTES:
+        raise LimitExceededError(f"A text to sample may be up to {MAX_SAMPLED_BYTES >> 20} MiB. Send it in sections.")
+    if len(text) > SLICE_BYTES:
+        yield
+    return np.array(tokenizer.sample(text, alpha=sampling.alpha, seed=sampling.seed, **options), np.uint32)
 
 
 def _encode_short(tokenizer: Tokenizer, options: Specials, group: list[bytes]) -> list[U32]:

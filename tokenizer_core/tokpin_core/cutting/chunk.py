@@ -1,6 +1,7 @@
 """Splits a text into slices that each fit a budget."""
 
 import bisect
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tokpin_core import limits
@@ -43,19 +44,18 @@ class _Ruler:
             size *= 4
 
 
-def chunk(measure: Measure, text: str, max_tokens: int, overlap: int) -> list[Chunk]:
+def chunk(measure: Measure, text: str, max_tokens: int, overlap: int) -> Iterator[Chunk]:
     room = measure.room(max_tokens)
     if not 0 <= overlap <= room * limits.MAX_OVERLAP_SHARE:
         raise InvalidArgumentError(
             f"overlap must be from 0 to {int(room * limits.MAX_OVERLAP_SHARE)} when max_tokens is {max_tokens}"
         )
     ruler = _Ruler(measure, text)
-    chunks: list[Chunk] = []
     start = done = 0
     while done < len(text):
         found = _next_chunk(measure, ruler, text, start, done, max_tokens)
         if found:
-            chunks.append(found)
+            yield found
             done = found.end
             start = _overlap_start(measure, ruler, text, found, overlap) if overlap else done
         elif start < done:
@@ -65,7 +65,6 @@ def chunk(measure: Measure, text: str, max_tokens: int, overlap: int) -> list[Ch
                 f"max_tokens is {max_tokens}, but the character at {done} alone takes"
                 f" {measure.count(text[done], max_tokens)}; raise max_tokens"
             )
-    return chunks
 
 
 def _next_chunk(measure: Measure, ruler: _Ruler, text: str, start: int, done: int, max_tokens: int) -> Chunk | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from tokpin_core import cancellation
 from tokpin_core.cutting.measure import CHARACTERS_PER_TOKEN, Measure
 from tokpin_core.errors import InvalidArgumentError
 
@@ -33,6 +34,7 @@ def truncate(measure: Measure, text: str, max_tokens: int, keep: Keep) -> Trunca
         return text[:head] + text[len(text) - tail :]
 
     def fits(head: int, tail: int, budget: int = max_tokens) -> bool:
+        cancellation.check()
         return head + tail < len(text) and measure.count(kept(head, tail), budget) <= budget
 
     head = tail = 0

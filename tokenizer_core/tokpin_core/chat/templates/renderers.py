@@ -11,6 +11,7 @@ from multiprocessing import Pipe
 
 import msgspec
 
+from tokpin_core import cancellation
 from tokpin_core.chat import limits
 from tokpin_core.chat.templates.protocol import Failure, Job, Rendered, pack
 from tokpin_core.errors import EngineError, InvalidChatError, LimitExceededError, UnavailableError, UnsupportedError
@@ -21,6 +22,8 @@ ERRORS: dict[str, type[EngineError]] = {
     "limit": LimitExceededError,
 }
 ANSWERS = msgspec.msgpack.Decoder(Rendered | Failure)
+CHECK_SECONDS = 0.25
+"""How often a wait for a renderer looks for a cancel. Ending one sooner would cost more: the next has to start."""
 
 # Otherwise glibc gives each large string back to the system, and a third of a long render goes to page faults.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
@@ -43,6 +46,8 @@ class _Renderer:
         try:
             self.connection.send_bytes(packed)
             meanwhile()
+            while not self.connection.poll(CHECK_SECONDS):
+                cancellation.check()
             answer: Rendered | Failure = ANSWERS.decode(self.connection.recv_bytes())
         except (EOFError, ConnectionError):
             if self.process.wait() != -signal.SIGPROF:
@@ -103,6 +108,7 @@ _pool = _Pool()
 
 def render(job: Job, meanwhile: Callable[[], object]) -> Rendered:
     """`meanwhile` runs on this thread while the renderer works."""
+    cancellation.check()
     answer = _pool.ask(job, meanwhile)
     if isinstance(answer, Failure):
         raise ERRORS[answer.kind](answer.message)
