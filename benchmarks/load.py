@@ -3,6 +3,7 @@
 latency   the p99 of a 4 KB count: idle, beside a 1 GB stream, and beside a training job
 overload  1 MB counts at twice the rate that the server can answer, with its memory and its health checks
 soak      every kind of call, failed and cancelled ones too, with the server's memory as time passes
+limits    a request past each limit: how long its refusal takes, and the server's peak memory (Linux only)
 """
 
 import argparse
@@ -11,16 +12,18 @@ import collections
 import contextlib
 import itertools
 import multiprocessing
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from multiprocessing.synchronize import Event
+from pathlib import Path
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from benchmarks import corpora
-from tests import real, servers
+from tests import oversized, real, servers
 from tokpin import AsyncClient, AsyncTokenizer, Client, TokpinError
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
@@ -148,8 +151,28 @@ async def _every_call(client: AsyncClient, tokenizer: AsyncTokenizer, texts: Ite
         await asyncio.wait_for(tokenizer.count_stream(itertools.cycle(parts)), 0.005)
 
 
+def limits(server: servers.Server, _: argparse.Namespace) -> None:
+    folder = Path("/proc", str(server.process.pid))
+
+    def memory(field: str) -> int:
+        return 1024 * int(re.findall(rf"{field}:\s+(\d+)", (folder / "status").read_text())[0])
+
+    with Client(server.address) as client:
+        client.tokenizer(NAME).count_batch(_texts(corpora.MB))  # starts the threads
+    # Resident memory, which is what a container caps. The engine reserves far more than it touches.
+    print(f"at rest: {memory('VmRSS') / 1e6:.0f} MB")
+    with grpc.insecure_channel(server.address) as channel:
+        for name, make in oversized.REQUESTS.items():
+            method, payload = make(NAME)
+            (folder / "clear_refs").write_text("5")  # resets the peak
+            start, call = time.perf_counter(), channel.unary_unary(f"/{wire.SERVICE}/{method}").future(payload)
+            code, seconds, peak = call.code().name, time.perf_counter() - start, memory("VmHWM") / 1e6
+            print(f"{name:30} {len(payload) / 1e6:5.1f} MB  {seconds:5.2f} s  peak {peak:4.0f} MB  {code}")
+            assert code in ("OUT_OF_RANGE", "RESOURCE_EXHAUSTED"), server.logs()
+
+
 def main() -> None:
-    parts = {"latency": latency, "overload": overload, "soak": soak}
+    parts = {"latency": latency, "overload": overload, "soak": soak, "limits": limits}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--seconds", type=float, help="of overload (30) and of the soak (600)")
