@@ -85,7 +85,7 @@ class Flow:
         if self._held >= CAPACITY // 2:
             # Each try reads a long run from its start, so tries must grow apart for the time to stay linear.
             self._waiting += data
-            if not last and len(self._waiting) < min(self._held // 4, _MOST_CAPACITY - self._held):
+            if not last and len(self._waiting) < min(self._held, _MOST_CAPACITY - self._held):
                 return
             data, self._waiting = bytes(self._waiting), bytearray()
         options = self.options | (LAST if last else 0)
