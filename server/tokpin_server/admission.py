@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from tokpin_core import cancellation
+from tokpin_core.chat.limits import MAX_RENDERERS
 from tokpin_server import metrics
 from tokpin_server.errors import OverloadedError
 from tokpin_server.limits import LARGE_BYTES
@@ -22,35 +23,42 @@ Steps = Generator[None, None, T]
 
 _CALL_BYTES = 4096
 """What a waiting call costs beyond its request."""
+_NICENESS = 15
+_LANE_THREADS = 2
+"""More would only fight the event loop for the GIL. A server uses more CPUs by having more workers."""
 
 
 def background_threads(count: int, name: str) -> ThreadPoolExecutor:
-    """Threads that give way to the event loop, so that a server with no CPU to spare can still refuse calls."""
+    """Threads that give way to the event loop and to gRPC, so that a server with no CPU to spare still refuses calls.
+
+    Otherwise requests pile up in gRPC's buffers, where admission cannot see them.
+    """
 
     def give_way() -> None:
         if sys.platform == "linux":  # elsewhere the priority is the whole process's
-            os.nice(5)
+            os.nice(_NICENESS)
 
     return ThreadPoolExecutor(count, name, give_way)
 
 
 class _Lane:
-    def __init__(self, budget: int, threads: int) -> None:
+    def __init__(self, budget: int) -> None:
         self.budget, self.used = budget, 0
-        self.threads = background_threads(threads, "tokpin-work")
+        self.threads = background_threads(_LANE_THREADS, "tokpin-work")
+        self.waiting_threads = background_threads(MAX_RENDERERS, "tokpin-wait")
 
 
 class Admission:
     def __init__(self, budget: int, row: metrics.Row) -> None:
-        # The common lane has more threads because a chat template holds one while another process renders it.
-        self.common, self.large = _Lane(budget // 2, 4), _Lane(budget // 2, 2)
+        self.common, self.large = _Lane(budget // 2), _Lane(budget // 2)
         self.values = row.values
 
 
 class Ticket:
-    """One call's share of the budget."""
+    """One call's share of the budget. One that `waits` for another process does so on threads kept for that."""
 
-    def __init__(self, admission: Admission) -> None:
+    def __init__(self, admission: Admission, waits: bool = False) -> None:
+        self._waits = waits
         self._admission, self._lane, self._size = admission, admission.common, 0
         self._admitted = self._ended = False
 
@@ -79,8 +87,8 @@ class Ticket:
         self._add(-self._size)
 
     async def run(self, work: Callable[[], T]) -> T:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._lane.threads, cancellation.run, work, lambda: self._ended)
+        threads = self._lane.waiting_threads if self._waits else self._lane.threads
+        return await asyncio.get_running_loop().run_in_executor(threads, cancellation.run, work, lambda: self._ended)
 
     async def finish(self, steps: Steps[T]) -> T:
         """Each step joins the back of the queue, so calls take turns, and a cancelled one takes no further step."""

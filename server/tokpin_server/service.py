@@ -50,6 +50,8 @@ class Work:
 
     Work that may compile a kernel or render a template has none.
     """
+    waits: bool = False
+    """Whether it may wait for the process that renders a template."""
 
 
 WORK = {
@@ -59,9 +61,9 @@ WORK = {
     "Spans": Work(documents.spans, "texts"),
     "Truncate": Work(documents.truncate, "texts"),
     "Chunk": Work(documents.chunk, "texts"),
-    "CountChat": Work(chat.count_chat),
-    "EncodeChat": Work(chat.encode_chat),
-    "FitChat": Work(chat.fit_chat),
+    "CountChat": Work(chat.count_chat, waits=True),
+    "EncodeChat": Work(chat.encode_chat, waits=True),
+    "FitChat": Work(chat.fit_chat, waits=True),
 }
 BATCHES = {"EncodeBatches": "Encode", "DecodeBatches": "Decode", "CountBatches": "Count"}
 """Streams of batches, and the unary method that answers each batch."""
@@ -143,10 +145,11 @@ class Service:
         return answer[0].SerializeToString()
 
     async def _answer(self, method: str, counted_as: str, payload: bytes) -> bytes:
-        with Ticket(self.admission) as ticket:
+        work = WORK.get(method)
+        with Ticket(self.admission, waits=bool(work and work.waits)) as ticket:
             ticket.hold(len(payload))
             request = parse(_REQUESTS[method], payload)
-            if (work := WORK.get(method)) is None:
+            if work is None:
                 return (await self._lookups[method](self.registry, request)).SerializeToString()
             if (items := len(getattr(request, work.batch, ()))) > MAX_BATCH_ITEMS:
                 raise too_many_items()
