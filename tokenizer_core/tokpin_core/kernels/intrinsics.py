@@ -41,6 +41,12 @@ def _choose(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
     return choice
 
 
+def _low_bits(builder: Any, count: Any) -> Any:
+    some = builder.not_(builder.shl(WORD(-1), count))
+    return builder.select(builder.icmp_signed("<", count, WORD(64)), some, WORD(-1))
+
+
+low_bits = _on_integers(1, _low_bits)  # a mask of the first so many of 64 lanes
 lowest_bit = _on_integers(1, lambda builder, bits: builder.cttz(bits, _FALSE))  # 64 if there is none
 highest_bit = _on_integers(1, lambda builder, bits: builder.sub(WORD(63), builder.ctlz(bits, _FALSE)))  # or -1
 count_bits = _on_integers(1, lambda builder, bits: builder.ctpop(bits))

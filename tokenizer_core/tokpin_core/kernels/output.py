@@ -28,7 +28,7 @@ class Output(Struct):
 def write_block(output: Output, block: Block) -> int:
     """A sink. It pauses the pipeline when its buffers must be emptied."""
     lookup = output.lookup
-    look_up(lookup, block)
+    look_up(lookup, block, block.options & KEEP_IDS | len(output.revisers))
     for index in range(len(output.revisers)):
         invoke(output.revisers[index], (block,))
     start = 0

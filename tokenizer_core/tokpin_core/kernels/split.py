@@ -16,6 +16,7 @@ from tokpin_core.kernels.intrinsics import (
     count_bits,
     load_vector,
     load_word,
+    low_bits,
     lowest_bit,
     registers,
     store_vector,
@@ -100,17 +101,11 @@ def is_dropped(splitter: Splitter, start: int) -> bool:
 
 
 @inline
-def _below(count: int) -> int:
-    """A mask of the first `count` of 64 lanes."""
-    return ~(-1 << count) if count < 64 else -1
-
-
-@inline
 def _classify(tables: SplitTables, text: U8, size: int, symbols: U8) -> None:
     for base in range(0, size, 64):
         chunk = load_vector(text, base, 64)
         store_vector(symbols, base, where(chunk >= 0x80, CONTINUATION, chunk))
-        leads = (chunk >= 0xC0) & _below(size - base)
+        leads = (chunk >= 0xC0) & low_bits(size - base)
         while leads:
             position = base + lowest_bit(leads)
             leads = clear_lowest(leads)
@@ -204,7 +199,7 @@ def _list_cuts(splitter: Splitter, text: U8, size: int) -> int:
     count = wide_before = 0
     for base in range(0, size, 64):
         places = load_vector(splitter.places, MARGIN + base, 64)
-        inside = _below(size - base) & (-1 if base else -2)
+        inside = low_bits(size - base) & (-1 if base else -2)
         found = (places - tables.first_cut < tables.first_uncut - tables.first_cut) & inside
         wide = load_vector(text, base, 64) & 0xF0 == 0xE0
         if wide and len(tables.joints):

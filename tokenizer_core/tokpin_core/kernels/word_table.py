@@ -7,19 +7,24 @@ A slot is one cache line of sixteen uint32:
     [15]    their number
 
 A longer word's key is its start, and its bytes are compared in `spelled`. IDs that do not fit are in `spilled`.
-A word lives in the slot that its key hashes to, or else in that slot's neighbour until it is next met. An empty
-slot is zeros, so a table takes memory only as it fills. An answer is only ever what the
-model said of the same bytes, so losing one costs time and nothing else. A table belongs to one thread at a time.
+A word lives in its *home*, the slot that its key hashes to, or else in that slot's neighbour until it is next met. An
+empty slot is zeros, so a table takes memory only as it fills. An answer is only ever what the model said of the same
+bytes, so losing one costs time and nothing else. A table belongs to one thread at a time.
 
-Each pass over a block does one thing to every word with no hard-to-predict branch, so memory waits overlap.
+Each pass over a block does one thing to every word, with no hard-to-predict branch and no store whose place depends
+on a slot, so memory waits overlap. The few words that this leaves in *doubt* have passes of their own.
 """
 
 from tokpin_core.kernels.hashing import hash_bytes, same_bytes, slot_of
 from tokpin_core.kernels.intrinsics import (
     Vector,
     add_pairs,
+    choose,
+    clear_lowest,
     copy,
     load_vector,
+    low_bits,
+    lowest_bit,
     prefetch,
     reinterpret,
     store_vector,
@@ -44,9 +49,10 @@ RECENT = 1024
 MARKER = -1
 """In `answers`. Below it, `~1 - k` stands for miss k."""
 
-STAGED = 64
+GROUP = 64
+"""Words are hashed a group at a time, and a group's slots are fetched while the group before it is checked."""
+STAGED = 2 * GROUP
 HASHED = 8 * KEY
-"""Keys are set out STAGED at a time, and hashed eight to a vector."""
 
 
 class WordTable(Struct):
@@ -70,14 +76,16 @@ class Lookup(Struct):
     multipliers: U32
     """An odd number for each lane of a key, repeated for eight keys."""
     staged: U32
-    answers: I32
-    """By word: its slot, MARKER or its miss."""
+    """The keys of two groups."""
     filler_starts: I32
-    """By word."""
     homes: I32
-    """By miss."""
+    """By word, the slot that it hashes to."""
     doubts: I32
-    """The words that are not in their first slot, and later the word of each miss."""
+    """The words whose IDs are not simply those in their home."""
+    answers: I32
+    """By doubt: its slot, MARKER or its miss."""
+    missed: I32
+    """By miss, its word."""
     recent: I32
     """By hash, the latest miss: a new word often comes twice in a block."""
     displaced: I32
@@ -89,38 +97,59 @@ class Lookup(Struct):
 
 
 @kernel
-def look_up(lookup: Lookup, block: Block) -> None:
-    """Fills `block.ids`, `block.id_ends` and `lookup.text_ends`."""
-    slots, answers, doubts = lookup.table.slots, lookup.answers, lookup.doubts
-    count = block.count
+def look_up(lookup: Lookup, block: Block, with_ids: int) -> None:
+    """Fills `block.id_ends` and `lookup.text_ends`, and `block.ids` unless they are only to be counted."""
+    slots, homes, doubts = lookup.table.slots, lookup.homes, lookup.doubts
+    doubted = _find_doubts(lookup, block)
+    for doubt in range(doubted):
+        word = doubts[doubt]
+        if lookup.filler_starts[word]:
+            prefetch(slots, _second_slot(slots, homes[word]))
+        else:
+            hashed = hash_bytes(block.text, block.starts[word], block.ends[word])
+            homes[word] = slot_of(hashed, lookup.table.slot_bits) * SLOT
+            prefetch(slots, homes[word])
+    lookup.misses.count = lookup.text_count = lookup.displaced_count = 0
+    for doubt in range(doubted):
+        lookup.answers[doubt] = _look_further(lookup, block, doubts[doubt])
+    if lookup.misses.count:
+        invoke(lookup.model, (lookup.misses,))
+    _size_doubts(lookup, block, doubted)
+    if with_ids:
+        _write_ids(lookup, block, doubted)
+    else:
+        for word in range(block.count):
+            block.id_ends[word + 1] += block.id_ends[word]
+    for index in range(lookup.displaced_count):
+        word = lookup.displaced[index]
+        if not _differs(slots, homes[word] ^ SLOT, _key(lookup, block, word)):  # unless it has just been moved
+            _swap(slots, homes[word])
+    for miss in range(lookup.misses.count):
+        _remember(lookup, block, lookup.missed[miss], miss)
+
+
+@inline
+def _find_doubts(lookup: Lookup, block: Block) -> int:
+    """Notes in `block.id_ends` how many IDs each word's home has, and counts the words for which that is wrong."""
+    slots, count, sizes = lookup.table.slots, block.count, block.id_ends[1:]
     for word in range(0, count, 16):
         unfilled = (load_vector(block.starts, word, 16) + KEY_BYTES) - load_vector(block.ends, word, 16)
         store_vector(lookup.filler_starts, word, where(unfilled < 0, 0, unfilled))
-    for first in range(0, count, STAGED):
-        _find_homes(lookup, block, first, min(STAGED, count - first))
-    doubted = 0
-    for word in range(count):
-        doubts[doubted] = word
-        doubted += _differs(slots, answers[word], _short_key(lookup, block, word))
-    for doubt in range(doubted):
-        word = doubts[doubt]
-        if not lookup.filler_starts[word]:
-            hashed = hash_bytes(block.text, block.starts[word], block.ends[word])
-            answers[word] = slot_of(hashed, lookup.table.slot_bits) * SLOT
-            prefetch(slots, answers[word])
-        prefetch(slots, answers[word] ^ SLOT)
-    lookup.misses.count = lookup.text_count = lookup.displaced_count = 0
-    for doubt in range(doubted):
-        answers[doubts[doubt]] = _look_further(lookup, block, doubts[doubt])
-    if lookup.misses.count:
-        invoke(lookup.model, (lookup.misses,))
-    _write_ids(lookup, block)
-    for index in range(lookup.displaced_count):
-        word = lookup.displaced[index]
-        if not _differs(slots, answers[word], _key(lookup, block, word)):  # unless it has just been moved
-            _swap(slots, answers[word])
-    for miss in range(lookup.misses.count):
-        _remember(lookup, block, doubts[miss], miss)
+    doubted = hashed = 0
+    for first in range(0, count, GROUP):
+        while hashed < min(first + STAGED, count):
+            _find_homes(lookup, block, hashed, min(GROUP, count - hashed))
+            hashed += GROUP
+        staged, size, wrong = lookup.staged[first % STAGED * KEY :], min(GROUP, count - first), 0
+        for index in range(size - 1, -1, -1):
+            home = lookup.homes[first + index]
+            wrong = wrong << 1 | _differs(slots, home, load_vector(staged, index * KEY, KEY))
+            sizes[first + index] = slots[home + SIZE]
+        wrong |= (load_vector(sizes, first, GROUP) > MOST_IDS) & low_bits(size)
+        while wrong:
+            lookup.doubts[doubted] = first + lowest_bit(wrong)
+            doubted, wrong = doubted + 1, clear_lowest(wrong)
+    return doubted
 
 
 @inline
@@ -136,16 +165,23 @@ def _differs(slots: U32, slot: int, key: Vector) -> bool:
 
 
 @inline
+def _second_slot(slots: U32, home: int) -> int:
+    """No word has been moved out of an empty slot, so its neighbour, which is seldom in the cache, is left alone."""
+    return choose(slots[home + SIZE], home ^ SLOT, home)
+
+
+@inline
 def _find_homes(lookup: Lookup, block: Block, first: int, count: int) -> None:
     """A key's hash is the sum of its lanes, each times a multiplier."""
+    staged = lookup.staged[first % STAGED * KEY :]
     for index in range(count):
-        store_vector(lookup.staged, index * KEY, _short_key(lookup, block, first + index))
+        store_vector(staged, index * KEY, _short_key(lookup, block, first + index))
     multipliers, shift = load_vector(lookup.multipliers, 0, HASHED), 32 - lookup.table.slot_bits
     for index in range(0, count, 8):
-        hashes = add_pairs(add_pairs(add_pairs(load_vector(lookup.staged, index * KEY, HASHED) * multipliers)))
-        store_vector(lookup.answers, first + index, (hashes >> shift) * SLOT)
+        hashes = add_pairs(add_pairs(add_pairs(load_vector(staged, index * KEY, HASHED) * multipliers)))
+        store_vector(lookup.homes, first + index, (hashes >> shift) * SLOT)
     for index in range(count):
-        prefetch(lookup.table.slots, lookup.answers[first + index])
+        prefetch(lookup.table.slots, lookup.homes[first + index])
 
 
 @inline
@@ -163,17 +199,17 @@ def _look_further(lookup: Lookup, block: Block, word: int) -> int:
     if block.text[start] >= MARKER_LEAD:
         return MARKER
     key = _key(lookup, block, word)
-    home = lookup.answers[word]
-    for slot in (home, home ^ SLOT):
+    home = lookup.homes[word]
+    for slot in (home, _second_slot(table.slots, home)):
         if not _differs(table.slots, slot, key) and (size < KEY_BYTES or _spells(table, slot, block, start, size)):
             lookup.displaced[lookup.displaced_count] = word
             lookup.displaced_count += slot != home
             return slot
     recent = home // SLOT % RECENT
     miss = lookup.recent[recent]
-    if miss >= misses.count or not _same_word(block, lookup.doubts[miss], start, size):
+    if miss >= misses.count or not _same_word(block, lookup.missed[miss], start, size):
         miss = lookup.recent[recent] = misses.count
-        lookup.doubts[miss], lookup.homes[miss] = word, home
+        lookup.missed[miss] = word
         _add_miss(misses, lookup.word_prefix, block.text, start, size)
     return ~1 - miss
 
@@ -205,29 +241,49 @@ def _add_miss(misses: Misses, prefix: U8, text: U8, start: int, size: int) -> No
 
 
 @inline
-def _write_ids(lookup: Lookup, block: Block) -> None:
-    slots, misses, ids = lookup.table.slots, lookup.misses, block.ids
+def _size_doubts(lookup: Lookup, block: Block, doubted: int) -> None:
+    sizes = block.id_ends[1:]
+    for doubt in range(doubted):
+        word, answer = lookup.doubts[doubt], lookup.answers[doubt]
+        if answer < MARKER:
+            sizes[word] = lookup.misses.sizes[~1 - answer]
+        elif answer == MARKER:
+            sizes[word] = read_character(block.text, block.starts[word]) != END
+            lookup.text_ends[lookup.text_count] = word
+            lookup.text_count += not sizes[word]
+        else:
+            sizes[word] = lookup.table.slots[answer + SIZE] & ~SPILLED
+
+
+@inline
+def _write_ids(lookup: Lookup, block: Block, doubted: int) -> None:
+    """Turns the sizes into ends while it copies from every word's home, and then writes over the IDs of the doubts."""
+    slots, misses, ids, ends = lookup.table.slots, lookup.misses, block.ids, block.id_ends
     end = 0
     for word in range(block.count):
-        answer = lookup.answers[word]
-        if answer >= 0:
-            size = slots[answer + SIZE]
-            store_vector(ids, end, load_vector(slots, answer + IDS, KEY))  # spare lanes are overwritten next
-            if size > MOST_IDS:
-                size -= SPILLED
-                copy(ids, end, lookup.table.spilled, slots[answer + SPILLED_AT], size)
+        store_vector(ids, end, load_vector(slots, lookup.homes[word] + IDS, KEY))  # spare lanes are overwritten next
+        end = ends[word + 1] = end + ends[word + 1]
+    for doubt in range(doubted):
+        word, answer = lookup.doubts[doubt], lookup.answers[doubt]
+        start, size = ends[word], ends[word + 1] - ends[word]
+        if answer < MARKER:
+            _put(ids, start, misses.ids, misses.bounds[~1 - answer], size)
         elif answer == MARKER:
-            ids[end] = read_character(block.text, block.starts[word])
-            size = ids[end] != END
-            lookup.text_ends[lookup.text_count] = word
-            lookup.text_count += not size
+            if size:
+                ids[start] = read_character(block.text, block.starts[word])
+        elif slots[answer + SIZE] > MOST_IDS:
+            copy(ids, start, lookup.table.spilled, slots[answer + SPILLED_AT], size)
         else:
-            size, start = misses.sizes[~1 - answer], misses.bounds[~1 - answer]
-            store_vector(ids, end, load_vector(misses.ids, start, KEY))
-            if size > KEY:
-                copy(ids, end, misses.ids, start, size)
-        end += size
-        block.id_ends[word + 1] = end
+            _put(ids, start, slots, answer + IDS, size)
+
+
+@inline
+def _put(ids: U32, to: int, source: U32, start: int, size: int) -> None:
+    """`copy`, with no call for a few IDs."""
+    if size > KEY:
+        copy(ids, to, source, start, size)
+    else:
+        store_vector(ids, to, where(low_bits(size), load_vector(source, start, KEY), load_vector(ids, to, KEY)))
 
 
 @inline
@@ -243,8 +299,8 @@ def _remember(lookup: Lookup, block: Block, word: int, miss: int) -> None:
     ):
         _forget_spilled(table)
     key = _key(lookup, block, word)
-    slot = lookup.homes[miss]
-    if not slots[(slot ^ SLOT) + SIZE]:
+    slot = lookup.homes[word]
+    if slots[slot + SIZE] and not slots[(slot ^ SLOT) + SIZE]:
         _swap(slots, slot)
     store_vector(slots, slot, key)
     store_vector(slots, slot + IDS, load_vector(misses.ids, misses.bounds[miss], KEY))

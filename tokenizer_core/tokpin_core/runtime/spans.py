@@ -9,6 +9,7 @@ import numpy as np
 
 from tokpin_core.errors import InvalidArgumentError
 from tokpin_core.kernels.memory import I64, U32
+from tokpin_core.kernels.output import KEEP_IDS
 from tokpin_core.kernels.spans import Surfaces, UnitIndex, convert_offsets, index_units, locate_tokens
 from tokpin_core.kernels.text import EDIT_SIZE
 from tokpin_core.models.packing import end_to_end
@@ -93,7 +94,7 @@ def find_spans(engine: Engine, surfaces: Surfaces, text: Text, unit: Unit, frame
 def _in_bytes(engine: Engine, surfaces: Surfaces, data: bytes) -> tuple[U32, I64, I64]:
     ids, places = [], []
     edits: list[list[I64]] = [[] for _ in engine.program.stages]
-    for workspace in engine.run(Flow(), data, True, engine.program._replace(tracked=True)):
+    for workspace in engine.run(Flow(KEEP_IDS), data, True, engine.program._replace(tracked=True)):
         block = workspace.pipeline.block
         ids.append(block.ids[: block.id_ends[block.count]].copy())
         places.append(np.empty((2, len(ids[-1])), np.int64))

@@ -116,6 +116,7 @@ def _new_lookup(table: WordTable, model: Closure, prefix: U8, words: int, size: 
         homes=by_word(),
         answers=by_word(),
         doubts=by_word(),
+        missed=by_word(),
         recent=np.zeros(word_table.RECENT, np.int32),
         displaced=by_word(),
         text_ends=by_word(),
