@@ -126,12 +126,13 @@ def _spell(tables: BpeTables, text: U8, start: int, end: int, symbols: U32) -> i
 def _merge_group(merger: Merger, misses: Misses, base: int, words: int) -> None:
     tables, symbols = merger.tables, misses.ids[base:]
     for late in range(2 if words else 0):
+        table = tables.merges if late else tables.first_merges
         if late or not len(tables.byte_merges):
-            waiting = _queue_every_pair(merger, symbols, words)
+            waiting = _queue_every_pair(merger, table, symbols, words)
         else:
             waiting = 0
             _offer_byte_pairs(merger, misses.text[base:], words)
-        _merge_in_step(merger, tables.merges if late else tables.first_merges, late, symbols, words, waiting)
+        _merge_in_step(merger, table, symbols, words, waiting)
     for word in range(words):
         start, alive, size = merger.starts[word], merger.alive[word], 0
         while alive:
@@ -151,26 +152,30 @@ def _offer_byte_pairs(merger: Merger, text: U8, words: int) -> None:
 
 
 @inline
-def _queue_every_pair(merger: Merger, symbols: U32, words: int) -> int:
+def _queue(merger: Merger, table: MergeTable, index: int, pair: int, cell: int) -> None:
+    merger.pairs[index], merger.cells[index] = pair, cell
+    prefetch(table.entries, bucket_of(table, pair))
+
+
+@inline
+def _queue_every_pair(merger: Merger, table: MergeTable, symbols: U32, words: int) -> int:
     waiting = 0
     for word in range(words):
         start = left = merger.starts[word]
         later = clear_lowest(merger.alive[word])
         while later:
             right, later = start + lowest_bit(later), clear_lowest(later)
-            merger.pairs[waiting], merger.cells[waiting] = pair_of(symbols[left], symbols[right]), left
+            _queue(merger, table, waiting, pair_of(symbols[left], symbols[right]), left)
             waiting, left = waiting + 1, right
         merger.offers[left] = NEVER
     return waiting
 
 
 @inline
-def _merge_in_step(merger: Merger, table: MergeTable, far: int, symbols: U32, active: int, waiting: int) -> None:
+def _merge_in_step(merger: Merger, table: MergeTable, symbols: U32, active: int, waiting: int) -> None:
     for word in range(active):
         merger.active[word] = word
     while active:
-        for index in range(waiting if far else 0):
-            prefetch(table.entries, bucket_of(table, merger.pairs[index]))
         for index in range(waiting):
             cell = merger.cells[index]
             priority, merger.merged[cell] = find_merge(table, merger.pairs[index])
@@ -183,7 +188,7 @@ def _merge_in_step(merger: Merger, table: MergeTable, far: int, symbols: U32, ac
             going_on += best < NEVER
         active, waiting = going_on, 0
         for index in range(active):
-            waiting = _merge(merger, merger.active[index], merger.best[index], symbols, waiting)
+            waiting = _merge(merger, table, merger.active[index], merger.best[index], symbols, waiting)
 
 
 @inline
@@ -195,7 +200,7 @@ def _best_offer(offers: U32, alive: int) -> int:
 
 
 @inline
-def _merge(merger: Merger, word: int, left: int, symbols: U32, waiting: int) -> int:
+def _merge(merger: Merger, table: MergeTable, word: int, left: int, symbols: U32, waiting: int) -> int:
     """Merges the pair at a cell, and queues the pairs that this makes. One with no neighbour is not counted."""
     start, alive = merger.starts[word], merger.alive[word]
     earlier = alive & ~(-1 << left - start)
@@ -204,8 +209,8 @@ def _merge(merger: Merger, word: int, left: int, symbols: U32, waiting: int) -> 
     symbols[left] = token = merger.merged[left]
     merger.offers[left] = NEVER
 
-    merger.pairs[waiting], merger.cells[waiting] = pair_of(token, symbols[start + lowest_bit(later)]), left
+    _queue(merger, table, waiting, pair_of(token, symbols[start + lowest_bit(later)]), left)
     waiting += later != 0
     previous = start + highest_bit(earlier | 1)
-    merger.pairs[waiting], merger.cells[waiting] = pair_of(symbols[previous], token), previous
+    _queue(merger, table, waiting, pair_of(symbols[previous], token), previous)
     return waiting + (earlier != 0)
