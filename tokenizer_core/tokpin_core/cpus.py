@@ -1,6 +1,7 @@
 """How many CPUs this process may use. Python knows of affinity, but not of a container's quota."""
 
 import contextlib
+import functools
 import math
 import os
 from collections.abc import Iterator
@@ -10,7 +11,13 @@ from pathlib import Path, PurePosixPath
 def usable_cpus(root: Path = Path("/")) -> int:
     """A fractional quota is rounded up. `root` is where /proc and /sys are."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([allowed, *map(math.ceil, _quotas(root))])
+    return min([allowed, *_whole_quotas(root)])
+
+
+@functools.cache
+def _whole_quotas(root: Path) -> tuple[int, ...]:
+    """Read once, since every long text asks, and the files take as long as 50 KB of it."""
+    return tuple(map(math.ceil, _quotas(root)))
 
 
 def _quotas(root: Path) -> Iterator[float]:
