@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import corpora, harness
+from benchmarks import corpora, harness, stream
 from benchmarks.harness import OURS, Cell
 from tests import real, servers
 
@@ -53,9 +53,21 @@ def compare(verb: str, file: Path, where: list[str], rounds: int) -> Cell:
     return cell
 
 
+def count_huge(file: Path, megabytes: int) -> str:
+    """tokpin alone, since the script would need over 15 GB."""
+    with file.open("wb") as output:
+        output.writelines(stream.document(megabytes * corpora.MB))
+    before = os.times()
+    seconds, peak = run([*TOKPIN, "count", "-t", "o200k_base", str(file)], file.with_name(OURS))
+    after = os.times()
+    cores = (after.children_user + after.children_system - before.children_user - before.children_system) / seconds
+    return f"tokpin count of {megabytes} MB takes {seconds:.1f} s on {cores:.1f} cores, and peaks at {peak:.0f} MB"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=100, help="the size of the large file")
+    parser.add_argument("--huge-megabytes", type=int, default=1000, help="of a file that tokpin counts alone")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -70,8 +82,9 @@ def main() -> None:
                 for where in ([], ["--server", server.address])
             ]
         help_seconds = statistics.median(run([*TOKPIN, "--help"], Path(folder, "help"))[0] for _ in range(5))
+        huge = count_huge(large, arguments.huge_megabytes)
     harness.report("command-line", cells, unit="runs/min", help_seconds=help_seconds)
-    print(f"tokpin --help takes {1000 * help_seconds:.0f} ms")
+    print(f"tokpin --help takes {1000 * help_seconds:.0f} ms", huge, sep="\n")
 
 
 if __name__ == "__main__":
