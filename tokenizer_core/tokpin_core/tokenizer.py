@@ -56,9 +56,10 @@ class Tokenizer:
         return 200 * self.vocab_size + (80 << 20)
 
     def warm(self) -> None:
-        """Builds and compiles all that encoding, counting and decoding need, so that no later call waits for it."""
+        """Builds and compiles all that encoding, decoding and spans need, so that no later call waits for it."""
         self.decode(self.encode_array("warm"))
         self.count("warm", parse_special=True)
+        self.spans("tiède")  # beyond ASCII, offsets are converted
 
     def encode(self, text: Text, *, add_special_tokens: bool = True, parse_special: bool = False) -> list[int]:
         ids = self.encode_array(text, add_special_tokens=add_special_tokens, parse_special=parse_special)
