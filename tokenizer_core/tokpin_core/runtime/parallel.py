@@ -20,18 +20,30 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 def map_on_cores(function: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
-    """Results in order, taking only a few items ahead. No thread outlives the call."""
+    """Results in order, taking only a few items ahead. The caller is one of the threads; none outlives the call."""
     if (threads := threads or usable_cpus()) == 1:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
-        running: collections.deque[Future[R]] = collections.deque()
+    running: collections.deque[tuple[T, Future[R]]] = collections.deque()
+
+    def oldest() -> R:
+        """Rather than wait for it, this thread takes back items that no other has started."""
+        for index in range(len(running)):
+            if running[0][1].done():
+                break
+            item, future = running[index]
+            if future.cancel():
+                running[index] = item, Future()
+                running[index][1].set_result(function(item))
+        return running.popleft()[1].result()
+
+    with ThreadPoolExecutor(threads - 1) as pool:
         for item in items:
-            running.append(pool.submit(function, item))
+            running.append((item, pool.submit(function, item)))
             if len(running) > 2 * threads:
-                yield running.popleft().result()
+                yield oldest()
         while running:
-            yield running.popleft().result()
+            yield oldest()
 
 
 def push_on_cores(
