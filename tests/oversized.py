@@ -5,7 +5,15 @@ import json
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
 from tokpin_core.chat.limits import MAX_MESSAGES, MAX_SCHEMA_NESTING, MAX_SCHEMA_NODES
-from tokpin_core.limits import MAX_RUN_BYTES
+from tokpin_core.limits import (
+    MAX_ID,
+    MAX_PATTERN_CHARACTERS,
+    MAX_PATTERN_NESTING,
+    MAX_PATTERN_NODES,
+    MAX_RUN_BYTES,
+    MAX_SPLITS,
+)
+from tokpin_core.validation import MAX_ADDED_TOKENS, MAX_JSON_VALUES, MAX_STEPS, MAX_TOKEN_BYTES
 from tokpin_server import limits
 
 
@@ -14,6 +22,25 @@ def _request(method, fields):
         return method, getattr(pb, f"{method}Request")(tokenizer=reference, **fields()).SerializeToString()
 
     return make
+
+
+def _upload(parts):
+    """A tokenizer.json with these parts, as a stream of one message."""
+
+    def make(_):
+        data = json.dumps({"model": _model({"a": 0})} | parts(), separators=(",", ":")).encode()
+        return "ImportTokenizer", pb.ImportTokenizerRequest(name="refused", data=data, last=True).SerializeToString()
+
+    return make
+
+
+def _model(vocabulary):
+    return {"type": "BPE", "vocab": vocabulary, "merges": []}
+
+
+def _splits(*patterns):
+    steps = [{"type": "Split", "pattern": {"Regex": pattern}} for pattern in patterns]
+    return _upload(lambda: {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}})
 
 
 def _tokens(count):
@@ -52,4 +79,14 @@ REQUESTS = {
     "messages": _request("CountChat", lambda: _chat([{"role": "user", "content": ""}] * (MAX_MESSAGES + 1))),
     "nesting of a schema": _request("CountChat", lambda: _chat(parameters=_nested(MAX_SCHEMA_NESTING + 1))),
     "schemas": _request("CountChat", lambda: _chat(parameters={"anyOf": [{}] * MAX_SCHEMA_NODES})),
+    "values in a file": _upload(lambda: {"padding": [0] * (MAX_JSON_VALUES + 1)}),
+    "the highest ID": _upload(lambda: {"model": _model({"a": MAX_ID + 1})}),
+    "bytes in a token": _upload(lambda: {"model": _model({"a" * (MAX_TOKEN_BYTES + 1): 0})}),
+    "added tokens": _upload(lambda: {"added_tokens": [{"content": f"<{n}>"} for n in range(MAX_ADDED_TOKENS + 1)]}),
+    "normalizers": _upload(lambda: {"normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}] * MAX_STEPS}}),
+    "characters in a pattern": _splits("a" * (MAX_PATTERN_CHARACTERS + 1)),
+    "nesting of a pattern": _splits("(" * (MAX_PATTERN_NESTING + 1) + "a" + ")" * (MAX_PATTERN_NESTING + 1)),
+    "parts of a pattern": _splits(f"(ab){{{MAX_PATTERN_NODES}}}"),
+    "states of a pattern": _splits("[ab]{30}a[ab]*"),
+    "chained splits": _splits(*"a" * (MAX_SPLITS + 1)),
 }

@@ -84,6 +84,12 @@ def test_a_request_that_would_take_gigabytes_is_refused(raw, case, words):
     assert words in refused.message
 
 
+@pytest.mark.parametrize("case", ["values in a file", "the highest ID", "added tokens", "states of a pattern"])
+def test_an_upload_past_a_limit_stores_nothing(raw, case):
+    assert refusal(raw.send_bytes, *REQUESTS[case]("")).reason == "LIMIT_EXCEEDED"
+    assert refusal(raw.get, "refused").reason == "TOKENIZER_NOT_FOUND"
+
+
 @pytest.mark.parametrize(
     ("limit", "most", "handler", "message"),
     [
@@ -153,6 +159,22 @@ def test_a_deadline_frees_what_its_call_held(tight):
     assert refusal(Raw(tight).Chunk, request, timeout=0.5).code == "DEADLINE_EXCEEDED"
     eventually(lambda: is_at_rest(tight))
     assert tight.metrics()['tokpin_tokens_total{method="Chunk"}'] == 0
+
+
+def test_calls_that_wait_for_renderers_leave_threads_for_other_work():
+    released = threading.Event()
+
+    async def work_beside_waiting_calls():
+        admission = Admission(MIB, Metrics(1).rows[0])
+        waiting = [asyncio.create_task(Ticket(admission, waits=True).run(released.wait)) for _ in range(16)]
+        await asyncio.sleep(0)
+        try:
+            return await asyncio.wait_for(Ticket(admission).run(lambda: "done"), 30)
+        finally:
+            released.set()
+            await asyncio.gather(*waiting)
+
+    assert asyncio.run(work_beside_waiting_calls()) == "done"
 
 
 def test_cancelled_work_takes_no_further_step():
