@@ -16,10 +16,10 @@ from tokpin_core.models.compiled import CompiledModel, Factory
 from tokpin_core.models.joints import cuts_before_spaces
 from tokpin_core.models.trie import build_trie
 from tokpin_core.spec import Spec, Unigram
+from tokpin_core.validation import MAX_SCORE
 
-MAX_SCORE = 1e30
 MAX_ALPHA = 1e6
-"""With these two, no sum of scores overflows."""
+"""With scores within MAX_SCORE, no sum of scores overflows."""
 
 _UNKNOWN_PENALTY = 10.0
 

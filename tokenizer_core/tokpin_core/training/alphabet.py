@@ -9,8 +9,8 @@ from tokpin_core.kernels.memory import I64, U32
 from tokpin_core.training.job import Job
 from tokpin_core.training.merges import Start
 from tokpin_core.training.words import Words
+from tokpin_core.unicode.classes import CODE_POINTS
 
-CODE_POINTS = 0x110000
 ALPHABETS_END = 0x800
 """Below this a character gets both its forms, whichever was seen. Above it, scripts are too large for that."""
 
