@@ -3,11 +3,10 @@
 import dataclasses
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-from tests import real
+from tests import manual, real
 from tokpin_core import artifact, catalog, formats
 from tokpin_core.errors import InvalidSourceError, LimitExceededError, UnsupportedError
 from tokpin_core.normalizers import spec as steps
@@ -159,9 +158,8 @@ def test_an_artifact_past_the_size_limit_is_refused_unread():
 
 def test_the_manuals_examples(tmp_path, monkeypatch):
     monkeypatch.setenv("TOKPIN_STORE", str(tmp_path))
-    page = (Path(__file__).parents[1] / "docs/artifacts.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(python|json)\n(.*?)```", page, re.DOTALL))
-    assert artifact.dump(artifact.parse(blocks["json"].encode())) == blocks["json"].encode()
-    exec(blocks["python"], {})
+    (file,), (code,) = manual.examples("artifacts.md", "json"), manual.examples("artifacts.md", "python")
+    assert artifact.dump(artifact.parse(file.encode())) == file.encode()
+    exec(code, {})
     fields = {field.name for cls in DEFAULTS for field in dataclasses.fields(cls)}
-    assert fields <= set(re.findall(r"`(\w+)`", page))
+    assert fields <= set(re.findall(r"`(\w+)`", manual.page("artifacts.md")))

@@ -3,14 +3,13 @@
 import io
 import itertools
 import random
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tokpin_core
-from tests import real, texts
+from tests import manual, real, texts
 from tokpin_core import limits
 from tokpin_core.errors import BudgetTooSmallError, InvalidArgumentError, InvalidTextError, LimitExceededError
 from tokpin_core.runtime import parallel
@@ -249,7 +248,6 @@ def test_a_budget_that_nothing_fits_is_a_clear_error():
 
 def test_the_example_in_the_docs_holds(monkeypatch):
     monkeypatch.setattr(tokpin_core, "load", real.load)
-    page = (Path(__file__).parent.parent / "docs/documents.md").read_text(encoding="utf-8")
-    example = page.split("```python\n")[1].split("```")[0]
+    example = manual.examples("documents.md", "python")[0]
     assert example.count("assert ") == 5
     exec(example, {})

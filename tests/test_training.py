@@ -3,15 +3,13 @@
 import io
 import itertools
 import random
-import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests import texts
+from tests import manual, texts
 from tests.oracles import scrub
 from tests.reference.merge_training import merge_steps
 from tests.reference.split import split
@@ -288,6 +286,5 @@ def test_the_memory_cap_follows_distinct_words_and_stops_the_reading():
 
 
 def test_the_example_in_the_manual_holds():
-    page = (Path(__file__).parents[1] / "docs" / "training.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    (example,) = manual.examples("training.md", "python")
     exec(example, {})

@@ -1,13 +1,11 @@
 """Chat through a real server: each option arrives, and the documented admission check works."""
 
 import asyncio
-import re
-from pathlib import Path
 
 import psutil
 import pytest
 
-from tests import real
+from tests import manual, real
 from tests.chat.models import WEATHER, calls, pair, result, says, with_template
 from tests.programs import eventually
 from tests.remote import Blocking, shared_server
@@ -89,9 +87,8 @@ def test_a_runaway_template_harms_no_other_call(address):
 
 
 def test_the_documented_admission_check(address):
-    page = (Path(__file__).parents[2] / "docs/chat.md").read_text(encoding="utf-8")
     recipe = {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], recipe)
+    exec(manual.examples("chat.md", "python")[0], recipe)
 
     async def admit(body, context_window):
         async with AsyncClient(address) as client:

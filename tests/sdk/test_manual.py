@@ -1,7 +1,6 @@
 """The examples in the manual of the SDK and the command line."""
 
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -9,12 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests import programs
+from tests.manual import examples
 
 ROOT = Path(__file__).parents[2]
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 @pytest.mark.parametrize("example", examples("sdk.md", "python"), ids=lambda _: "")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from tests.manual import examples, page
 from tests.programs import require, run
 from tokpin_core.errors import EngineError
 from tokpin_server.cli.serve import serve
@@ -16,10 +17,6 @@ from tokpin_server.metrics import METHODS, Metrics
 ROOT = Path(__file__).parents[2]
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 REFUSE_NOTHING = {"MAX_CONNECTIONS", "MAX_ERROR_BYTES", "MAX_ERROR_CHARACTERS", "MAX_PRELOADED"}
-
-
-def page(name):
-    return (ROOT / "docs" / name).read_text("utf-8")
 
 
 def rows(name):
@@ -68,5 +65,5 @@ def test_each_flag_has_its_default():
 
 def test_the_grpcurl_example_needs_no_proto_file(server):
     require("grpcurl")
-    (example,) = re.findall(r"```sh\n(.*?)```", page("api.md"), re.DOTALL)
+    (example,) = examples("api.md", "sh")
     assert json.loads(run("sh", "-c", example.replace("127.0.0.1:50051", server.address)))["counts"] == [2, 0]

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import programs, real
-from tests.sdk.test_manual import examples
+from tests import manual, programs, real
 from tokpin_core.store import Store
 from tokpin_server import connect
 
@@ -16,7 +15,7 @@ from tokpin_server import connect
 def check(page, folder, http=""):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"TOKPIN_STORE": str(folder / "store"), "PATH": path, "NO_COLOR": "1", "no_proxy": "*"}
-    steps = "".join(examples(page, "console")).replace("http://127.0.0.1:8051", http).split("$ ")[1:]
+    steps = "".join(manual.examples(page, "console")).replace("http://127.0.0.1:8051", http).split("$ ")[1:]
     assert steps
     for step in steps:
         command, _, expected = step.partition("\n")
@@ -27,7 +26,7 @@ def check(page, folder, http=""):
 def test_http(server, tmp_path):
     programs.require("curl")
     check("http.md", tmp_path, server.http)
-    page = (Path(__file__).parents[2] / "docs" / "http.md").read_text("utf-8")
+    page = manual.page("http.md")
     assert [method for method in connect.METHODS if f"`{method}`" not in page] == []
 
 
