@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 
 from tests import real, texts
 from tests.reference import bpe
-from tokpin_core.runtime import engine
+from tokpin_core.kernels.output import KEEP_IDS
+from tokpin_core.runtime import pool
+from tokpin_core.runtime.flow import Flow
+from tokpin_core.runtime.workspace import new_word_table
 from tokpin_core.spec import Bpe, Spec, Split
 from tokpin_core.tokenizer import Tokenizer
 
@@ -73,7 +76,7 @@ def test_every_kind_of_bpe_equals_the_textbook(seed):
 
 
 def test_a_word_table_that_is_always_full_changes_no_id(monkeypatch):
-    monkeypatch.setattr(engine, "SLOT_BITS", 3)
+    monkeypatch.setattr(pool, "FIRST_SLOT_BITS", 3)
     tokenizer, chance = Tokenizer(real.spec("gpt2")), random.Random(2)
     long_words = [" " + "q" * 40 + "".join(chance.choices("aя\0", k=chance.randrange(30))) for _ in range(300)]
     text = texts.document(100_000) + "".join(chance.choices(long_words, k=3000)) + "\0" * 32
@@ -83,5 +86,19 @@ def test_a_word_table_that_is_always_full_changes_no_id(monkeypatch):
 def test_threads_share_a_tokenizer():
     tokenizer, document = Tokenizer(real.spec("cl100k")), texts.document(400_000)
     parts = [document[start : start + 5000] for start in range(0, len(document), 1000)]
-    with ThreadPoolExecutor(12) as pool:
-        assert list(pool.map(tokenizer.encode, parts)) == [real.oracle("cl100k").encode(part) for part in parts]
+    with ThreadPoolExecutor(12) as threads:
+        assert list(threads.map(tokenizer.encode, parts)) == [real.oracle("cl100k").encode(part) for part in parts]
+
+
+def test_callers_beyond_the_cores_get_the_same_ids_from_small_tables(monkeypatch):
+    made = []
+    monkeypatch.setattr(pool, "usable_cpus", lambda: 2)
+    monkeypatch.setattr(pool, "new_word_table", lambda bits: made.append(bits) or new_word_table(bits))
+    engine, text = Tokenizer(real.spec("gpt2"))._compiled.plain, texts.document(40_000)
+    for _ in range(2):
+        # Each holds its workspace, as a thread does that has lost its core.
+        callers = [engine.run(Flow(KEEP_IDS), text.encode(), last=True) for _ in range(8)]
+        held = [next(caller) for caller in callers]
+        assert [each.new_ids().tolist() for each in held] == [real.oracle("gpt2").encode(text)] * 8
+        assert not any(list(caller) for caller in callers)
+    assert made == [pool.FIRST_SLOT_BITS, *[pool.LARGE_SLOT_BITS] * 2, *[pool.SMALL_SLOT_BITS] * 5]

@@ -1,8 +1,6 @@
 """A compiled tokenizer for one setting of `parse_special`: shared tables, and a pool of workspaces that use them."""
 
-import collections
 import functools
-import os
 import threading
 from collections.abc import Iterator, Sequence
 
@@ -11,13 +9,10 @@ import numpy as np
 from tokpin_core.kernels.memory import U32
 from tokpin_core.kernels.pipeline import LAST, Pipeline, advance
 from tokpin_core.kernels.shortcut import Shortcut, set_busy, whole_text
-from tokpin_core.runtime.flow import CAPACITY, Flow
-from tokpin_core.runtime.workspace import Program, Workspace, new_word_table
+from tokpin_core.runtime.flow import Flow
+from tokpin_core.runtime.pool import Pool
+from tokpin_core.runtime.workspace import Program, Workspace
 
-SLOT_BITS = 19
-"""The first word table has 2 ** SLOT_BITS slots of 64 bytes. Those of further threads have half as many."""
-
-_IDLE_WORKSPACES = max(4, os.cpu_count() or 1)
 _HUGE = 2 << 20
 _huge_turn = threading.Lock()
 """A long run needs some 40 bytes of scratch for each of its own, so huge ones take turns."""
@@ -32,8 +27,8 @@ class Engine:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._idle: collections.deque[Workspace] = collections.deque(maxlen=_IDLE_WORKSPACES)
-        self._first = first = Workspace(program, new_word_table(SLOT_BITS), CAPACITY)
+        self._pool = Pool(program)
+        first = self._pool.first
         self._shortcut = Shortcut(
             advance=advance.bind(first.pipeline), ids=first.ids, counts=first.counts, busy=np.zeros(1, np.int64)
         )
@@ -90,16 +85,10 @@ class Engine:
                 _huge_turn.release()
 
     def _take(self) -> Workspace:
-        if not self._set_busy(True):
-            return self._first
-        try:
-            return self._idle.pop()
-        except IndexError:
-            pass
-        return Workspace(self.program, new_word_table(SLOT_BITS - 1), CAPACITY)
+        return self._pool.take() if self._set_busy(True) else self._pool.first
 
     def _give_back(self, workspace: Workspace) -> None:
-        if workspace is self._first:
+        if workspace is self._pool.first:
             self._set_busy(False)
         else:
-            self._idle.append(workspace)
+            self._pool.give_back(workspace)

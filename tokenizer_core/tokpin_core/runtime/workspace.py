@@ -42,7 +42,7 @@ class Workspace:
         prefix = np.frombuffer(spec.word_prefix.encode(), np.uint8)
         most_ids = capacity * (1 + len(prefix))
         most_texts = capacity // MARKER_SIZE + 1
-        self._table = table
+        self.table = table
         self.ids = np.empty(_OUTPUT_IDS + most_ids + most_texts * len(spec.bos + spec.eos), np.uint32)
         self.counts = np.empty(_OUTPUT_IDS + most_texts, np.int64)
         output = Output(
@@ -67,7 +67,7 @@ class Workspace:
     def adapted(self, program: Program, capacity: int) -> "Workspace":
         """A workspace with the same word table, and as much else of this one as it can use."""
         if capacity > self._capacity or program.model is not self._program.model:
-            return Workspace(program, self._table, capacity)
+            return Workspace(program, self.table, capacity)
         if program.stages is self._program.stages:
             return self._tracked if program.tracked else self
         return self._with_pipeline(program)
