@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokpin_core.errors import EngineError
-from tokpin_server import metrics, ports
+from tokpin_server import heap, metrics, ports
 from tokpin_server.access import Tls
 from tokpin_server.preload import preload
 from tokpin_server.settings import STOP_SIGNALS, Settings
@@ -40,6 +40,7 @@ def run(settings: Settings) -> None:
     """Serves until SIGTERM or SIGINT. A single worker is this process itself."""
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(0))
+    heap.use_one_arena()
     tls = Tls.read(settings)
     with contextlib.ExitStack() as stack:
         held, listen = ports.reserve(settings.listen, "--listen")

@@ -11,7 +11,7 @@ from pathlib import Path
 import uvloop
 from aiohttp import web
 
-from tokpin_server import metrics
+from tokpin_server import heap, metrics
 from tokpin_server.access import Tls
 from tokpin_server.registry import Preloaded
 from tokpin_server.rpc import GrpcServer
@@ -67,6 +67,7 @@ async def _serve(shared: Inheritance, row: metrics.Row, lifeline: socket.socket 
     await http.setup()
     if shared.http_socket:
         await web.SockSite(http, shared.http_socket, ssl_context=shared.tls.for_http if shared.tls else None).start()
+    heap.keep_trimmed(loop)
     row.values[metrics.WORKERS] = 1
     if lifeline:
         loop.add_reader(lifeline, draining.set)
