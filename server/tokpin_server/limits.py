@@ -15,6 +15,9 @@ MAX_OPEN_STREAMS = 4096
 MAX_CALLS_A_CONNECTION = 512
 """Further calls wait in the client."""
 
+WINDOW_BYTES = 512 << 10
+"""What a gRPC call may send before the server asks for it."""
+
 MAX_DECODED_BYTES = 256 << 20
 """The text in one answer to Decode or Chunk. An ID can stand for far more than four bytes, and chunks can overlap."""
 

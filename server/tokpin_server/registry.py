@@ -76,6 +76,10 @@ class Registry:
         self._shared = set(self._loaded)
         self._values[metrics.LOADED] = len(self._loaded)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(tokenizer.nbytes for tokenizer in self._loaded.values())
+
     def at_hand(self, ref: str) -> Tokenizer | None:
         """What `get` would give, if that needs no waiting."""
         meaning = self._meanings.get(ref)
@@ -179,7 +183,7 @@ class Registry:
         return tokenizer
 
     def _make_room(self, needed: int) -> None:
-        excess = needed + sum(tokenizer.nbytes for tokenizer in self._loaded.values()) - self._max_bytes
+        excess = needed + self.nbytes - self._max_bytes
         for digest in [digest for digest in self._loaded if digest not in self._shared]:
             if excess > 0:
                 excess -= self._loaded.pop(digest).nbytes

@@ -10,9 +10,11 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
+from tokpin_core.errors import EngineError, InvalidArgumentError
 from tokpin_server.access import Tls
+from tokpin_server.arrivals import Arrivals
 from tokpin_server.errors import CallError, ShuttingDownError, Status, StreamIdleError, UnauthenticatedError, status_of
-from tokpin_server.limits import MAX_CALLS_A_CONNECTION
+from tokpin_server.limits import MAX_CALLS_A_CONNECTION, WINDOW_BYTES
 from tokpin_server.service import BATCHES, Service
 from tokpin_server.settings import Settings
 
@@ -20,6 +22,7 @@ T = TypeVar("T")
 Context = grpc.aio.ServicerContext[Any, Any]
 
 _HUSH_SECONDS = 0.1
+_NO_REQUEST = status_of(InvalidArgumentError("The call ended without a request."))
 _HEALTH = health_pb2.DESCRIPTOR.services_by_name["Health"].full_name
 _Health = health_pb2.HealthCheckResponse
 
@@ -27,6 +30,7 @@ _Health = health_pb2.HealthCheckResponse
 class GrpcServer:
     def __init__(self, service: Service, settings: Settings, tls: Tls | None, draining: asyncio.Event) -> None:
         self._service, self._idle_seconds = service, settings.stream_idle_seconds
+        self._arrivals = Arrivals(lambda: service.registry.nbytes + 2 * (settings.max_inflight_mb << 20))
         self._stopping = False
         self._told_to_leave = asyncio.Event()
         self._between_batches: set[asyncio.Timeout] = set()
@@ -57,19 +61,30 @@ class GrpcServer:
         await self._server.stop(grace)
 
     def _unary(self, method: str) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        answer, guarded = self._service.unary, self._service.access.guards_reading
+        service, receive = self._service, self._arrivals.receive
 
-        async def handle(payload: bytes, context: Context) -> bytes:
+        async def answer(context: Context) -> bytes:
+            authorization = ""
+            if service.access.guards_reading:
+                service.access.check_reader(authorization := _authorization(context))
+            if (payload := await receive(context.read)) is grpc.aio.EOF:
+                await _abort(context, _NO_REQUEST)  # uncounted: as a rule, gRPC or the caller has ended it already
             if self._stopping:
                 await self._told_to_leave.wait()
+            return await service.unary(method, payload, authorization)
+
+        async def handle(_: object, context: Context) -> bytes:
+            # gRPC keeps this frame, through its exception, until a garbage collection. So the request is not in it.
             try:
-                return await answer(method, payload, _authorization(context) if guarded else "")
+                return await answer(context)
             except CallError as error:
                 status = error.status
-            del payload  # gRPC keeps this frame, through its exception, until a garbage collection
+            except EngineError as error:
+                status = service.refused(method, error)
             return await _abort(context, status)
 
-        return grpc.unary_unary_rpc_method_handler(handle)
+        # As a stream of one, so that a call can be refused before its request is in memory.
+        return grpc.stream_unary_rpc_method_handler(handle)
 
     def _stream(self, method: str) -> "grpc.RpcMethodHandler[bytes, bytes]":
         async def handle(_: object, context: Context) -> None:
@@ -89,8 +104,10 @@ class GrpcServer:
         return grpc.stream_stream_rpc_method_handler(handle)
 
     async def _read(self, context: Context, method: str) -> AsyncIterator[bytes]:
-        while (payload := await self._in_time(context.read(), "sent", method in BATCHES)) is not grpc.aio.EOF:
+        step = self._arrivals.receive(context.read)
+        while (payload := await self._in_time(step, "sent", method in BATCHES)) is not grpc.aio.EOF:
             yield payload
+            step = context.read()
 
     async def _in_time(self, step: Awaitable[T], verb: str, ends_at_stop: bool = False) -> T:
         timeout = asyncio.timeout(0 if ends_at_stop and self._stopping else self._idle_seconds)
@@ -114,6 +131,10 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
         "grpc.so_reuseport": 1,
         "grpc.max_receive_message_length": wire.MAX_MESSAGE_BYTES,
         "grpc.max_concurrent_streams": MAX_CALLS_A_CONNECTION,
+        # Left to grow, the window lets each call that waits for the event loop hold megabytes.
+        "grpc.http2.bdp_probe": 0,
+        "grpc.http2.lookahead_bytes": WINDOW_BYTES,
+        "grpc.http2.max_frame_size": WINDOW_BYTES,
         # It counts calls that are answered and not yet freed, and so refuses a client that keeps to that limit.
         "grpc.http.overload_protection": 0,
         # By default, calls are dropped at random once a thousand wait for the event loop, as after a burst.
