@@ -94,8 +94,9 @@ def new_word_table(slot_bits: int) -> WordTable:
     return WordTable(
         slots=aligned(word_table.SLOT << slot_bits, np.uint32),
         slot_bits=slot_bits,
-        spilled=np.empty(spill, np.uint32),
-        spelled=np.empty(4 * spill, np.uint8),
+        # Written at once. They fill over hours, which from outside would look like a leak.
+        spilled=np.full(spill, 0, np.uint32),
+        spelled=np.full(4 * spill, 0, np.uint8),
     )
 
 
