@@ -2,6 +2,7 @@
 
 latency   the p99 of a 4 KB count: idle, beside a 1 GB stream, and beside a training job
 overload  1 MB counts at twice the rate that the server can answer, with its memory and its health checks
+burst     gigabytes of requests at once, with the server's memory at its peak and afterwards (Linux only)
 soak      every kind of call, failed and cancelled ones too, with the server's memory as time passes
 limits    a request past each limit: how long its refusal takes, and the server's peak memory (Linux only)
 """
@@ -27,10 +28,12 @@ from tests import oversized, real, servers
 from tokpin import AsyncClient, AsyncTokenizer, Client, TokpinError
 from tokpin.v1 import tokenizer_pb2 as pb
 from tokpin.v1 import wire
+from tokpin_server import heap
 
 NAME = "o200k_base"
 PAUSE_SECONDS = 0.002
-SAMPLES = 10
+PERIODS = 10
+_OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1)]
 
 
 def _texts(size: int, part: str = "tuning") -> list[bytes]:
@@ -109,16 +112,50 @@ async def overload(server: servers.Server, arguments: argparse.Namespace) -> Non
         print(f"{code}: {len(times)} calls, median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
 
 
-async def _watch(server: servers.Server, seconds: float) -> None:
+async def _watch(server: servers.Server, seconds: float) -> list[float]:
+    """Samples memory and health twice a second. Gives the median megabytes of each period."""
+    medians, start = [], time.monotonic()
     # On a connection of its own, as a probe is.
-    async with grpc.aio.insecure_channel(server.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
-        for sample in range(1, SAMPLES + 1):
-            await asyncio.sleep(seconds / SAMPLES)
-            start = time.perf_counter()
-            answer = await health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=1)
-            assert answer.status == answer.SERVING
-            health, memory = 1000 * (time.perf_counter() - start), server.memory() / 1e6
-            print(f"{sample * seconds / SAMPLES:5.0f} s  {memory:5.0f} MB  healthy in {health:.1f} ms", flush=True)
+    async with grpc.aio.insecure_channel(server.address, _OWN_CONNECTION) as channel:
+        for period in range(1, PERIODS + 1):
+            memory, health, end = [], [], period * seconds / PERIODS
+            while not memory or time.monotonic() < start + end:
+                await asyncio.sleep(0.5)
+                asked = time.perf_counter()
+                answer = await health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=1)
+                assert answer.status == answer.SERVING
+                health.append(1000 * (time.perf_counter() - asked))
+                memory.append(server.memory() / 1e6)
+            medians.append(statistics.median(memory))
+            sizes = f"median {medians[-1]:4.0f} MB, peak {max(memory):4.0f} MB"
+            print(f"to {end:4.0f} s: {sizes}, healthy within {max(health):.0f} ms", flush=True)
+    return medians
+
+
+async def burst(server: servers.Server, _: argparse.Namespace) -> None:
+    for calls, megabytes, connections in ((2000, 1, 8), (500, 4, 1), (100, 30, 1), (100, 30, 20)):
+        text = _texts(megabytes * corpora.MB, "held-out")[0]
+        request = pb.CountRequest(tokenizer=NAME, texts=[text]).SerializeToString()
+        channels = [grpc.aio.insecure_channel(server.address, _OWN_CONNECTION) for _ in range(connections)]
+        methods = itertools.cycle([channel.unary_unary(f"/{wire.SERVICE}/Count") for channel in channels])
+        _reset_peak(server)
+        codes = collections.Counter(await asyncio.gather(*(next(methods)(request).code() for _ in range(calls))))
+        await asyncio.gather(*(channel.close() for channel in channels))
+        answered, peak = codes.pop(grpc.StatusCode.OK), _resident_mb(server, "VmHWM")
+        assert list(codes) == [grpc.StatusCode.RESOURCE_EXHAUSTED], codes
+        await asyncio.sleep(2 * heap.TRIM_SECONDS)
+        sizes = f"peak {peak:.0f} MB, then {_resident_mb(server):.0f} MB"
+        print(f"{calls} calls of {megabytes} MB on {connections} connections: {answered} answered, {sizes}")
+
+
+def _resident_mb(server: servers.Server, field: str = "VmRSS") -> float:
+    """What a container caps. The engine reserves far more than it touches."""
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return 1024 * int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1e6
+
+
+def _reset_peak(server: servers.Server) -> None:
+    Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")
 
 
 async def soak(server: servers.Server, arguments: argparse.Namespace) -> None:
@@ -131,8 +168,9 @@ async def soak(server: servers.Server, arguments: argparse.Namespace) -> None:
             while not watching.done():
                 await _every_call(client, tokenizer, texts, next(rounds))
 
-        await asyncio.gather(watching, *(keep_calling() for _ in range(8)))
-    print(f"{next(rounds)} rounds of every kind of call")
+        medians, *_ = await asyncio.gather(watching, *(keep_calling() for _ in range(8)))
+    growth = medians[-1] - medians[1]
+    print(f"{next(rounds)} rounds of every kind of call; {growth:+.1f} MB from the second period to the last")
 
 
 async def _every_call(client: AsyncClient, tokenizer: AsyncTokenizer, texts: Iterator[str], number: int) -> None:
@@ -152,27 +190,21 @@ async def _every_call(client: AsyncClient, tokenizer: AsyncTokenizer, texts: Ite
 
 
 def limits(server: servers.Server, _: argparse.Namespace) -> None:
-    folder = Path("/proc", str(server.process.pid))
-
-    def memory(field: str) -> int:
-        return 1024 * int(re.findall(rf"{field}:\s+(\d+)", (folder / "status").read_text())[0])
-
     with Client(server.address) as client:
         client.tokenizer(NAME).count_batch(_texts(corpora.MB))  # starts the threads
-    # Resident memory, which is what a container caps. The engine reserves far more than it touches.
-    print(f"at rest: {memory('VmRSS') / 1e6:.0f} MB")
+    print(f"at rest: {_resident_mb(server):.0f} MB")
     with grpc.insecure_channel(server.address) as channel:
         for name, make in oversized.REQUESTS.items():
             method, payload = make(NAME)
-            (folder / "clear_refs").write_text("5")  # resets the peak
+            _reset_peak(server)
             start, call = time.perf_counter(), channel.unary_unary(f"/{wire.SERVICE}/{method}").future(payload)
-            code, seconds, peak = call.code().name, time.perf_counter() - start, memory("VmHWM") / 1e6
+            code, seconds, peak = call.code().name, time.perf_counter() - start, _resident_mb(server, "VmHWM")
             print(f"{name:30} {len(payload) / 1e6:5.1f} MB  {seconds:5.2f} s  peak {peak:4.0f} MB  {code}")
             assert code in ("OUT_OF_RANGE", "RESOURCE_EXHAUSTED"), server.logs()
 
 
 def main() -> None:
-    parts = {"latency": latency, "overload": overload, "soak": soak, "limits": limits}
+    parts = {"latency": latency, "overload": overload, "burst": burst, "soak": soak, "limits": limits}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--seconds", type=float, help="of overload (30) and of the soak (600)")
