@@ -12,6 +12,7 @@ from typing import TypeVar
 import psutil
 
 from tokpin_server.errors import OverloadedError
+from tokpin_server.tasks import uncancelled
 
 T = TypeVar("T")
 
@@ -44,7 +45,7 @@ class Arrivals:
             async with refusal:
                 self._waiting[refusal] = self._sweeps
                 self._keep_sweeping()
-                return await read()
+                return await uncancelled(read())
         except TimeoutError:
             raise OverloadedError("The server has no room for more large requests. Try again shortly.") from None
         finally:

@@ -6,7 +6,8 @@ Each side runs one message apart and no more, so back-pressure holds.
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
+
+from tokpin_server.tasks import started
 
 
 class Overlap:
@@ -22,7 +23,7 @@ class Overlap:
 
     async def send(self, payload: bytes) -> None:
         await self._flush()
-        self._writing = _started(self._send(payload))
+        self._writing = started(self._send(payload))
 
     async def __aenter__(self) -> "Overlap":
         return self
@@ -38,14 +39,8 @@ class Overlap:
             self._writing.cancel()
 
     def _read(self) -> "asyncio.Future[bytes | None]":
-        return _started(anext(self._payloads, None))
+        return started(anext(self._payloads, None))
 
     async def _flush(self) -> None:
         if self._writing:
             await self._writing
-
-
-def _started(step: Awaitable[Any]) -> "asyncio.Future[Any]":
-    task = asyncio.ensure_future(step)
-    task.add_done_callback(lambda _: task.cancelled() or task.exception())  # a call that has ended never asks
-    return task

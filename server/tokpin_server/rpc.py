@@ -17,6 +17,7 @@ from tokpin_server.errors import CallError, ShuttingDownError, Status, StreamIdl
 from tokpin_server.limits import MAX_CALLS_A_CONNECTION, WINDOW_BYTES
 from tokpin_server.service import BATCHES, Service
 from tokpin_server.settings import Settings
+from tokpin_server.tasks import uncancelled
 
 T = TypeVar("T")
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -115,7 +116,7 @@ class GrpcServer:
             async with timeout:
                 if ends_at_stop:
                     self._between_batches.add(timeout)
-                return await step
+                return await uncancelled(step)
         except TimeoutError:
             if ends_at_stop and self._stopping:
                 raise ShuttingDownError("The server is stopping. Send the unanswered batches again.") from None
