@@ -1,7 +1,7 @@
 """Keeps a worker's resident memory close to what it uses. Only glibc's allocator needs telling.
 
 Left alone, it gives each thread an arena, each arena keeps the most that it ever held, and so a worker creeps upward
-for hours and never shrinks after a burst.
+under steady load and stays large after a burst.
 """
 
 import asyncio

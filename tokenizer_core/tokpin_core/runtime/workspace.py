@@ -94,7 +94,7 @@ def new_word_table(slot_bits: int) -> WordTable:
     return WordTable(
         slots=aligned(word_table.SLOT << slot_bits, np.uint32),
         slot_bits=slot_bits,
-        # Written at once. They fill over hours, which from outside would look like a leak.
+        # Written at once. They fill slowly, which from outside would look like a leak.
         spilled=np.full(spill, 0, np.uint32),
         spelled=np.full(4 * spill, 0, np.uint8),
     )
